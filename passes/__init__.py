@@ -1,6 +1,6 @@
 """The built-in passes, in the order in which they run."""
 
-from .affine import AFFINE_FOLDING
+from .affine_folding import AFFINE_FOLDING
 from .algebra import ALGEBRA
 from .buffer_elision import BUFFER_ELISION
 from .constant_folding import CONSTANT_FOLDING

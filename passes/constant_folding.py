@@ -1,21 +1,14 @@
 """Computes ahead of time what is the same in every call. State and random ops are never constants."""
 
-from graphopt.analysis.constants import constant_of, evaluate, is_constant
 from graphopt.ir import Array, Dim, Expr, Op, Value
-from graphopt.ops import attr, is_pure
+from graphopt.ops import (
+    attr,
+    get,
+    is_pure,
+    overriding,
+)
 from graphopt.pipeline import Pass
-from graphopt.rewrite import Refusal, Rewriter, rule
-
-from .literals import LARGEST_LITERAL, emit_literal, fits_in_op
-
-# For each op, the attribute that a list of integer tensors overrides, and the slots that may hold that list.
-_OVERRIDES = {
-    "reshape2": {"shape": ("ShapeTensor", "Shape")},
-    "fill_constant": {"shape": ("ShapeTensor", "ShapeTensorList")},
-    "expand_v2": {"shape": ("Shape", "expand_shapes_tensor")},
-    "tile": {"repeat_times": ("RepeatTimes", "repeat_times_tensor")},
-    "slice": {"starts": ("StartsTensor", "StartsTensorList"), "ends": ("EndsTensor", "EndsTensorList")},
-}
+from graphopt.rewrite import Refusal, Rewriter, constant_of, emit_constant, evaluate_op, is_constant, rule
 
 
 @rule()
@@ -32,33 +25,26 @@ def fold_constants(op: Op, rewrite: Rewriter) -> None:
         known = _compute(op, wanted, rewrite)
     for value, data in known.items():
         assert data is not None
-        rewrite.replace(value, _emit_constant(rewrite, data, value))
+        rewrite.replace(value, emit_constant(rewrite, data, value))
 
 
 def _compute(op: Op, wanted: list[Value], rewrite: Rewriter) -> dict[Value, Array | None]:
     sizes = [value.type.nbytes for value in op.writes if value.type.shape is not None or value in wanted]
     freed = sum(int(value.type.nbytes) for value in set(op.reads) if value.is_weight and value.sole_reader is op)
     rewrite.require_room(sum(map(int, sizes)) - freed)
-    results = evaluate(op, {value: rewrite.constant(value) for value in op.reads})
+    results = evaluate_op(op, {value: rewrite.constant(value) for value in op.reads})
     if results is None or any(value not in results or results[value].lod for value in wanted):
         raise Refusal(f"{op.type} cannot be computed ahead of time")
     return {value: results[value].data for value in wanted}
 
 
-def _emit_constant(rewrite: Rewriter, data: Array, old: Value) -> Value:
-    is_index = data.dtype.kind != "f" and data.size <= LARGEST_LITERAL
-    if fits_in_op(data) and (is_index or old.is_output or not rewrite.has_weight_file):
-        return emit_literal(rewrite, data)
-    return rewrite.weight(data, f"{old.name}.folded")
-
-
-@rule(*_OVERRIDES)
+@rule("reshape2", "fill_constant", "expand_v2", "tile", "slice")
 def inline_static_operands(op: Op, rewrite: Rewriter) -> None:
     """reshape(x, ShapeTensor=[2, 3]) -> reshape(x, shape=[2, 3]), and the like"""
     changes: dict[str, object] = {}
-    for name, slots in _OVERRIDES[op.type].items():
-        given = next((op.inputs[slot] for slot in slots if op.optional_input(slot)), None)
-        if given is None or any(value.type.content is None for value in given):
+    for name, slots in get(op.type).overrides.items():
+        given = overriding(op, name)
+        if not given or not isinstance(attr(op, name), list) or any(value.type.content is None for value in given):
             continue
         elements = [element for value in given for element in value.type.content or ()]
         if op.type == "reshape2":

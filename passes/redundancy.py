@@ -2,19 +2,18 @@
 
 from collections.abc import Hashable
 
-from graphopt.analysis.fusion import ACTIVATIONS
 from graphopt.ir import Block, Op, Value
-from graphopt.ops import get, is_pure
-from graphopt.ops.attributes import BOOKKEEPING
+from graphopt.ops import BOOKKEEPING, get, is_loop, is_pure, traits
 from graphopt.pipeline import Pass
 from graphopt.rewrite import Rewriter, rule
 
-from .linear import LINEAR_OPS
+from .common.linear import LINEAR_OPS
 
 # A hoisted op runs even when the loop does not, so it must not be one that can reject its data.
 _HOISTABLE = (
-    *LINEAR_OPS, *ACTIVATIONS, "elementwise_add", "elementwise_sub", "elementwise_mul", "scale", "cast", "shape",
-    "transpose2", "reshape2", "unsqueeze2", "squeeze2", "concat", "split", "softmax", "layer_norm", "batch_norm",
+    *LINEAR_OPS, traits.ACTIVATION, "abs", "sqrt", "clip", "elementwise_add", "elementwise_sub", "elementwise_mul",
+    "scale", "cast", "shape", "transpose2", "reshape2", "unsqueeze2", "squeeze2", "concat", "split", "softmax",
+    "layer_norm", "batch_norm",
 )  # fmt: skip
 
 
@@ -59,7 +58,7 @@ def _signature(op: Op) -> str:
 def hoist_from_loop(op: Op, rewrite: Rewriter) -> None:
     """while: y = f(x) -> y = f(x); while: ..., where the loop does not change x"""
     loop = op.block.owner
-    if loop is None or loop.type != "while" or not is_pure(op) or any(value.is_state for value in op.writes):
+    if loop is None or not is_loop(loop) or not is_pure(op) or any(value.is_state for value in op.writes):
         return
     if not any(value.is_state or value.block is op.block for value in op.reads):
         rewrite.insert_before(loop)

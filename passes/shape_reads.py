@@ -2,21 +2,12 @@
 
 import numpy as np
 
-from graphopt.analysis.constants import evaluate
 from graphopt.ir import Dim, Op, Value
-from graphopt.ops import attr, get, info_of, result
-from graphopt.rewrite import Rewriter, rule
+from graphopt.ops import attr, get, needs_data, result
+from graphopt.rewrite import Rewriter, emit_literal, evaluate_op, rule
 
-from .literals import emit_literal
-
-_FARTHEST_DONOR = 64  # values to look at, upstream of the one read
+_LONGEST_SEARCH = 64  # values to look at, upstream of the one read
 _LARGEST_FILL = 1 << 24  # elements
-
-
-def needs_buffer(reader: Op, value: Value) -> bool:
-    info = info_of(reader)
-    shape_only = info.no_need_buffer(reader) if info else ()
-    return any(value in values and slot not in shape_only for slot, values in reader.inputs.items())
 
 
 def _is_kept_for_shape(value: Value, op: Op) -> bool:
@@ -24,29 +15,29 @@ def _is_kept_for_shape(value: Value, op: Op) -> bool:
     if value.keeps_name or value.block is not op.block:
         return False
     return not any(
-        needs_buffer(reader, value) and (reader.block is not op.block or reader.position > op.position)
+        needs_data(reader, value) and (reader.block is not op.block or reader.position > op.position)
         for reader in value.readers
     )
 
 
-def _donors(value: Value, op: Op) -> list[Value]:
-    """Tensors that hold memory when `op` runs in any case, or were needed to make `value`."""
+def _stand_ins(value: Value, op: Op) -> list[Value]:
+    """Tensors whose shape `op` could read at no cost: feeds, and those from which `value` was computed."""
     found, seen = [value], {value}
     for current in found:
-        if current.producer and len(found) < _FARTHEST_DONOR:
+        if current.producer and len(found) < _LONGEST_SEARCH:
             found += [source for source in current.producer.reads if source not in seen and not source.is_state]
             seen.update(current.producer.reads)
     fed = [source for source in op.block.graph.inputs if not source.is_state]
-    if any(needs_buffer(reader, value) for reader in value.readers):
+    if any(needs_data(reader, value) for reader in value.readers):
         return fed + [each for each in found[1:] if not each.persistable and not _is_kept_for_shape(each, op)]
     return fed + [each for each in found[1:] if not each.persistable]
 
 
 def _find_axis(dim: Dim, value: Value, op: Op) -> tuple[Value, int] | None:
-    for donor in _donors(value, op):
+    for stand_in in _stand_ins(value, op):
         # With a LoD, some ops count sequences where they would count rows.
-        if dim in (donor.type.shape or ()) and not donor.type.lod:
-            return donor, donor.type.dims.index(dim)
+        if dim in (stand_in.type.shape or ()) and not stand_in.type.lod:
+            return stand_in, stand_in.type.dims.index(dim)
     return None
 
 
@@ -58,10 +49,10 @@ def read_shape_elsewhere(op: Op, rewrite: Rewriter) -> None:
     if not _is_kept_for_shape(value, op):
         return
     type = value.type
-    for donor in _donors(value, op):
-        same_dtype = op.type == "shape" or donor.type.dtype == type.dtype
-        if same_dtype and (donor.type.shape, donor.type.lod) == (type.dims, type.lod):
-            rewrite.update(op, **{slot: donor})
+    for stand_in in _stand_ins(value, op):
+        same_dtype = op.type == "shape" or stand_in.type.dtype == type.dtype
+        if same_dtype and (stand_in.type.shape, stand_in.type.lod) == (type.dims, type.lod):
+            rewrite.update(op, **{slot: stand_in})
             return
     reads_one_dim = op.type == "fill_constant_batch_size_like" and not type.lod
     if reads_one_dim and (found := _find_axis(type.dims[attr(op, "input_dim_idx")], value, op)):
@@ -78,8 +69,8 @@ def read_dim_elsewhere(op: Op, rewrite: Rewriter) -> None:
     found = None if value.keeps_name else _find_axis(content[0], value, shape)
     # An input is always the better source, as a second reader stands in the way of other rewrites.
     if found and (found[0].is_input or _is_kept_for_shape(value, shape)):
-        donor, axis = found
-        rewrite.update(op, Input=rewrite.emit("shape", Input=donor), starts=[axis], ends=[axis + 1])
+        stand_in, axis = found
+        rewrite.update(op, Input=rewrite.emit("shape", Input=stand_in), starts=[axis], ends=[axis + 1])
 
 
 @rule("shape", "slice", "fill_any_like", "fill_zeros_like", "fill_constant_batch_size_like")
@@ -95,7 +86,7 @@ def use_static_shape(op: Op, rewrite: Rewriter) -> None:
         # The data of its input does not matter, so the kernel can run on a stand-in that takes no memory.
         (source,) = op.reads
         stand_in = np.broadcast_to(np.zeros((), source.type.dtype), [int(size) for size in source.type.dims])
-        if output.type.size < _LARGEST_FILL and (results := evaluate(op, {source: stand_in})):
+        if output.type.size < _LARGEST_FILL and (results := evaluate_op(op, {source: stand_in})):
             rewrite.replace(output, emit_literal(rewrite, results[output].data))
 
 

@@ -1,7 +1,7 @@
 """Removes attributes that describe the author's code. They hold file paths, and can be most of a program's bytes."""
 
 from graphopt.ir import Op
-from graphopt.ops.attributes import DEBUG
+from graphopt.ops import DEBUG
 from graphopt.pipeline import Pass
 from graphopt.rewrite import Rewriter
 
@@ -13,12 +13,10 @@ def _strip(rewrite: Rewriter) -> None:
     names = DEBUG - _TRAINING_SCHEDULE if graph.is_training else DEBUG
     marked = [op for op in graph.ops() if not names.isdisjoint(op.attrs)]
 
-    def strip() -> None:
-        for op in marked:
-            op.attrs = {name: value for name, value in op.attrs.items() if name not in names}
-
     def plan(_: Op, rewrite: Rewriter) -> None:
-        rewrite.change(f"stripped the debug attributes of {len(marked)} ops", strip)
+        for op in marked:
+            rewrite.drop_attributes(op, names)
+        rewrite.describe(f"stripped the debug attributes of {len(marked)} ops")
 
     if marked:
         rewrite.attempt("strip-attributes", marked[0], plan)

@@ -226,7 +226,7 @@ def test_purity(body, pure):
 def test_running_statistics_stay_weights_only_in_inference():
     norm = "y = batch_norm(image, w4, w4_a, w4_b, positive)"
     assert last_op(norm + " {is_test=True}").input("Mean").is_weight
-    assert not last_op(norm).idle
+    assert not last_op(norm).unwritten
 
 
 def test_unlisted_slots_and_fused_attributes_make_an_op_opaque():

@@ -66,16 +66,13 @@ def remember_calls(exp, rewrite):
         graph, attrs = rewrite.graph, {"scale": 1.0, "bias": 1.0, "bias_after_scale": True}
         graph.add(type(exp)("scale", {"X": [memory]}, {"Out": [memory]}, attrs, graph.root))
 
-    rewrite.change("counts the calls", count_calls)
+    rewrite._edit.actions.append(count_calls)  # No honest rule can make state.
 
 
 def share_a_live_name(rewrite):
     exp = next(op for op in rewrite.graph.ops() if op.type == "exp")
 
-    def rename():
-        result(exp).name = exp.input("X").name
-
-    rewrite.attempt("planted", exp, lambda op, rewrite: rewrite.change("shares a name", rename))
+    rewrite.attempt("planted", exp, lambda op, rewrite: rewrite.rename([result(op)], op.input("X").name))
 
 
 FAULTS = {

@@ -1,1 +1,1 @@
-"""Facts derived from a graph: shapes, constants, liveness, memory."""
+"""Facts that follow from a graph whatever runs it: shapes, sizes, constants, differences."""

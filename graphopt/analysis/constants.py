@@ -29,11 +29,11 @@ def constant_of(value: Value) -> Array | None:
     size = None if type.shape is None else type.size
     if value.producer is None or not isinstance(size, int) or size > _LARGEST_GENERATED:
         return None
-    results = evaluate(value.producer, {})
+    results = evaluate_op(value.producer, {})
     return results[value].data if results and value in results else None
 
 
-def evaluate(op: Op, inputs: dict[Value, Array]) -> dict[Value, Tensor] | None:
+def evaluate_op(op: Op, inputs: dict[Value, Array]) -> dict[Value, Tensor] | None:
     """Run one op on known inputs. None if there is no kernel for it, or if it rejects them."""
     try:
         with np.errstate(all="ignore"):

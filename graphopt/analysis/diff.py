@@ -138,7 +138,7 @@ def _is_overwritten(value: Value) -> bool:
 def _results(op: Op) -> list[tuple[str, int, Value]]:
     if op.blocks and info_of(op):
         return []
-    slots = sorted(slot for slot in op.outputs if slot not in op.idle)
+    slots = sorted(slot for slot in op.outputs if slot not in op.unwritten)
     return [(slot, index, value) for slot in slots for index, value in enumerate(op.outputs[slot])]
 
 

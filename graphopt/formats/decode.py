@@ -11,7 +11,7 @@ from ..errors import GraphoptError
 from ..ir import DTYPES, EMPTY, Block, Graph, Op, Slots, TensorType, Value
 from ..ir.types import storage_dtype
 from ..ops import lookup
-from ..ops.state import find_state, mark_idle_outputs
+from ..ops.state import find_state, mark_unwritten_outputs
 from . import attributes, limits
 from . import program_desc_pb2 as wire
 
@@ -74,7 +74,7 @@ class _Decoder:
         self.persistables: dict[str, Value] = {}
         self.scopes: dict[Block, dict[str, Value]] = {}
         self.empty = Value(EMPTY, graph.root, "other")
-        self.empty.is_state = self.empty.pinned = True
+        self.empty.is_state = self.empty.escapes = True
         self._link_blocks(program)
         for block in graph.blocks:
             self.scopes[block] = {variable.name: self._declare(variable, block) for variable in block.origin.vars}
@@ -163,7 +163,7 @@ class _Decoder:
         op.origin = OpOrigin(message, attrs)
         op.location = _location(attrs.get("op_callstack"))
         self._check_op(op)
-        mark_idle_outputs(op)
+        mark_unwritten_outputs(op)
         return op
 
     def _adopt(self, op: Op, index: int) -> Block:

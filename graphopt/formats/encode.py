@@ -1,10 +1,8 @@
 """A graph to ProgramDesc bytes. Whatever was read starts from its own message, so unknown fields survive."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from ..ir import DTYPE_CODES, Block, Graph, Op, Shape, Slots, TensorType, Value
-from ..ir.dims import declared_size
+from ..ir import DTYPE_CODES, Block, Graph, Op, Slots, Value, common_dims, declaration
 from ..ops import lookup
 from . import attributes
 from . import program_desc_pb2 as wire
@@ -38,19 +36,6 @@ def encode_program(graph: Graph) -> bytes:
         for op in block.ops:
             _encode_op(message.ops.add(), op, indices)
     return program.SerializeToString()
-
-
-def declaration(value: Value) -> TensorType:
-    """What the file will say of a value."""
-    if value.declared is not None:
-        return value.declared
-    type = value.type
-    return TensorType(type.dtype or "float32", tuple(map(declared_size, type.shape or ())), (-1,) * len(type.lod))
-
-
-def common_dims(shapes: Iterable[Shape]) -> tuple[int, ...]:
-    """The declaration that is true of all these declared shapes."""
-    return tuple(int(sizes[0]) if len(set(sizes)) == 1 else -1 for sizes in zip(*shapes))
 
 
 def _encode_variables(message: wire.BlockDesc, block: Block) -> None:

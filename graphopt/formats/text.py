@@ -22,12 +22,11 @@ from typing import Any
 import numpy as np
 
 from ..analysis.shapes import infer_types, type_inputs
-from ..ir import EMPTY, Block, Graph, Op, Slots, TensorType, Value, Weight
+from ..ir import EMPTY, Block, Graph, Op, Slots, TensorType, Value, Weight, declaration
 from ..ops import lookup
 from ..ops.attributes import BOOKKEEPING, NEUTRAL
 from ..ops.build import add_fetches, complete_op, holder, sync_captures
-from ..ops.state import find_state, mark_idle_outputs
-from .encode import declaration
+from ..ops.state import find_state, mark_unwritten_outputs
 
 _PLAIN = r"[\w./@]+"
 _NAME = rf'{_PLAIN}|"(?:[^"\\]|\\.)*"'
@@ -51,7 +50,7 @@ def format_op(op: Op) -> str:
     """One op on one line, less its block, its unread side outputs and the attributes that say nothing."""
     info = lookup(op.type)
     defaults = info.attrs if info else {}
-    inputs, outputs = dict(op.inputs), {slot: v for slot, v in op.outputs.items() if slot not in op.idle}
+    inputs, outputs = dict(op.inputs), {slot: v for slot, v in op.outputs.items() if slot not in op.unwritten}
     if info and info.control:
         inputs.pop(info.control.reads, None)
         outputs = {}
@@ -170,7 +169,7 @@ class _Parser:
         if info:
             for value in complete_op(op):
                 self.graph.declare(value)
-        mark_idle_outputs(op)
+        mark_unwritten_outputs(op)
         self.graph.add(op)
         return op.blocks[0] if op.blocks else None
 

@@ -1,12 +1,25 @@
 """The intermediate representation."""
 
 from .check import check_structure
-from .dims import Dim, Expr, Shape, UndecidableError
-from .graph import EMPTY, Block, Graph, Op, Slots, Value, Weight
+from .declarations import common_dims, declaration
+from .dims import (
+    Dim,
+    Expr,
+    Shape,
+    UndecidableError,
+    evaluate,
+    is_nonnegative,
+    product,
+    symbols,
+    unknown_dim,
+    unknown_int,
+)
+from .graph import EMPTY, Block, Graph, Op, OpKind, Slots, Value, Weight
 from .ssa import split_state
 from .types import DTYPE_CODES, DTYPES, Array, Lod, Tensor, TensorType
 
 __all__ = [
-    "DTYPES", "DTYPE_CODES", "EMPTY", "Array", "Block", "Dim", "Expr", "Graph", "Lod", "Op", "Shape", "Slots",
-    "Tensor", "TensorType", "UndecidableError", "Value", "Weight", "check_structure", "split_state",
+    "DTYPES", "DTYPE_CODES", "EMPTY", "Array", "Block", "Dim", "Expr", "Graph", "Lod", "Op", "OpKind", "Shape", "Slots",
+    "Tensor", "TensorType", "UndecidableError", "Value", "Weight", "check_structure", "common_dims", "declaration",
+    "evaluate", "is_nonnegative", "product", "split_state", "symbols", "unknown_dim", "unknown_int",
 ]  # fmt: skip

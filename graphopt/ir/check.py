@@ -33,5 +33,5 @@ def _check_block(block: Block, declared: set[Value], written: set[Value]) -> Non
 def _check_access(op: Op, value: Value, declared: set[Value], connected: bool) -> None:
     if not connected:
         raise BrokenGraphError(f"{op.type} was given {value.name} without the graph's knowledge")
-    if not value.pinned and not (value in declared and value.block.encloses(op.block)):
+    if not value.escapes and not (value in declared and value.block.encloses(op.block)):
         raise BrokenGraphError(f"{op.type} names {value.name}, which is not in scope")

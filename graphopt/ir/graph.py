@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeAlias
 
 from ..errors import MissingSlotError
@@ -21,7 +21,15 @@ if TYPE_CHECKING:
 
 EMPTY = "@EMPTY@"  # The name that Paddle puts in a slot to mean "no variable".
 Slots: TypeAlias = dict[str, list["Value"]]
+OpKind: TypeAlias = str | Set[str]  # One op type, or a family of them such as a trait.
 _UNKNOWN = TensorType()
+
+
+def is_of_kind(type: str, kinds: Iterable[OpKind]) -> bool:
+    for kind in kinds:  # noqa: SIM110 (rules ask this of every op, and a generator is slower)
+        if type == kind if isinstance(kind, str) else type in kind:
+            return True
+    return False
 
 
 class Weight(NamedTuple):
@@ -35,7 +43,17 @@ class Value:
     """A tensor, or a variable of another `kind`: "array" (of tensors), "feed", "fetch", "scopes" or "other"."""
 
     __slots__ = (
-        "block", "declared", "is_state", "key", "kind", "name", "persistable", "pinned", "source_name", "type",
+        "block",
+        "declared",
+        "escapes",
+        "is_derived",
+        "is_state",
+        "key",
+        "kind",
+        "name",
+        "persistable",
+        "source_name",
+        "type",
         "weight",
     )  # fmt: skip
 
@@ -46,8 +64,9 @@ class Value:
         self.block = block
         self.kind = kind
         self.persistable = persistable
+        self.is_derived = False  # Whether it is a weight that a rewrite computed.
         self.is_state = False
-        self.pinned = False  # State for good: something that the graph does not show may touch it.
+        self.escapes = False  # Whether code outside the graph may touch it. It then stays state.
         self.declared: TensorType | None = None  # What the file says, with -1 for unknown dims.
         self.type = _UNKNOWN  # What is proved.
         self.weight: Weight | None = None
@@ -101,10 +120,16 @@ class Value:
     def keeps_name(self) -> bool:
         return self.is_state or self.persistable or self.is_output or self.is_input
 
-    def made_by(self, *types: str) -> Op | None:
-        """The producer, if it has one of these types."""
+    @property
+    def reader_count(self) -> int:
+        """`len(readers)`, without making the list."""
+        flow = self.block.graph.flow
+        return len(flow[self]) if self in flow else 0
+
+    def made_by(self, *kinds: OpKind) -> Op | None:
+        """The producer, if it is of one of these kinds."""
         producer = self.producer
-        return producer if producer is not None and producer.type in types else None
+        return producer if producer is not None and producer.is_a(*kinds) else None
 
 
 class Op:
@@ -114,7 +139,6 @@ class Op:
         "attrs",
         "block",
         "blocks",
-        "idle",
         "inputs",
         "location",
         "memo",
@@ -122,6 +146,7 @@ class Op:
         "outputs",
         "position",
         "type",
+        "unwritten",
     )
 
     def __init__(self, type: str, inputs: Slots, outputs: Slots, attrs: Mapping[str, Any], block: Block) -> None:
@@ -131,14 +156,17 @@ class Op:
         self.attrs = attrs  # Replaced, never edited.
         self.block = block
         self.blocks: tuple[Block, ...] = ()  # The blocks that it runs.
-        self.idle: tuple[str, ...] = ()  # Output slots that name an input and leave it as it is.
+        self.unwritten: tuple[str, ...] = ()  # Output slots that name an input and do not write it.
         self.position: tuple[float, ...] = ()  # Orders the ops of a block.
         self.location: str | None = None  # "file.py:line" of the code that made it.
-        self.memo: tuple[Any, ...] | None = None  # For the op registry's use.
+        self.memo: tuple[Any, ...] | None = None  # The op registry caches its entry for this op here.
         self.origin: Any = None  # What it was read from, which may hold more than the graph shows.
 
     def __repr__(self) -> str:
         return f"<{self.type} -> {', '.join(value.name for value in self.writes)}>"
+
+    def is_a(self, *kinds: OpKind) -> bool:
+        return is_of_kind(self.type, kinds)
 
     def input(self, slot: str) -> Value:
         return (self.inputs.get(slot) or self._lacks(slot))[0]
@@ -159,7 +187,7 @@ class Op:
 
     @property
     def writes(self) -> list[Value]:
-        return [value for slot, values in self.outputs.items() if slot not in self.idle for value in values]
+        return [value for slot, values in self.outputs.items() if slot not in self.unwritten for value in values]
 
     def within(self, block: Block) -> Op | None:
         """This op, or the control-flow op around it, that stands directly in `block`."""
@@ -232,7 +260,8 @@ class Graph:
         self.root = Block(self, None)
         self.blocks = [self.root]
         self.outputs: dict[Value, None] = {}  # What the caller wants. When empty, that may be anything.
-        self.has_weights = False
+        self.has_weights = False  # Whether the values of all weights were found.
+        self.has_weight_file = False  # Whether it came with stored weights, so that there is a file to add to.
         self.is_training = False
         self.paddle_version = 0  # As Paddle encodes it: 2.6.1 is 2006001. Old files and dev builds say 0.
         self.origin: Any = None
@@ -316,7 +345,7 @@ class Graph:
     def redirect(self, readers: Iterable[Op], old: Value, new: Value) -> None:
         """Have `readers` read `new` where they read `old`."""
         for op in readers:
-            for values in (*op.inputs.values(), *(op.outputs[slot] for slot in op.idle)):
+            for values in (*op.inputs.values(), *(op.outputs[slot] for slot in op.unwritten)):
                 values[:] = [new if value is old else value for value in values]
             self.flow.remove_edge(old, op)
             self.flow.add_edge(new, op)

@@ -10,11 +10,11 @@ Moves = dict[Op, dict[Value, Value]]  # For each op, the value that it now reads
 def split_state(graph: Graph) -> bool:
     """Give each write of a variable a value of its own, unless it is true state. Says whether any changed."""
     moves: Moves = {}
-    split = [value for value in graph.values() if value.is_state and not value.pinned and _split(value, moves)]
+    split = [value for value in graph.values() if value.is_state and not value.escapes and _split(value, moves)]
     for op, new in moves.items():  # Once for each op, as it may have very many inputs.
         inputs = {slot: [new.get(value, value) for value in values] for slot, values in op.inputs.items()}
-        idle = {slot: [new.get(value, value) for value in op.outputs[slot]] for slot in op.idle}
-        graph.rewire(op, inputs, op.outputs | idle)
+        unwritten = {slot: [new.get(value, value) for value in op.outputs[slot]] for slot in op.unwritten}
+        graph.rewire(op, inputs, op.outputs | unwritten)
     if split and (fetches := graph.fetches):
         graph.outputs = dict.fromkeys(fetches)
     return bool(split)

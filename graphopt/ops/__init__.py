@@ -25,28 +25,42 @@ from . import (  # noqa: F401
     sequence,
     slicing,
     tiling,
+    traits,
     unary,
 )
-from .context import ExecutionContext, OpContext, ShapeContext, UnsupportedError
-from .layout import is_channels_last
-from .norm import uses_running_statistics
-from .registry import (
-    OpInfo,
+from .accessors import (
     attr,
-    get,
-    gradient_inplace,
-    info_of,
+    axis_of,
+    has_overrides,
+    is_identity,
+    is_loop,
     is_pure,
-    lookup,
-    register,
-    registered,
+    main_input,
+    may_alias,
+    needs_data,
+    overriding,
     result,
-    single_inplace,
     unknown_attribute,
 )
+from .attributes import BOOKKEEPING, DEBUG
+from .common import like, replace_axis
+from .context import ExecutionContext, OpContext, ShapeContext, UnsupportedError
+from .creation import fill_value
+from .elementwise import aligned_shapes
+from .layout import is_channels_last
+from .matmul import factor_slots, transposes
+from .norm import uses_running_statistics
+from .padding import pad_borders
+from .registry import OpInfo, get, gradient_inplace, info_of, lookup, register, registered, single_inplace
+from .traits import Trait
+from .unary import dropout_factor, scale_and_shift
+from .window import explicit_paddings
 
 __all__ = [
-    "ExecutionContext", "OpContext", "OpInfo", "ShapeContext", "UnsupportedError", "attr", "get", "gradient_inplace",
-    "info_of", "is_channels_last", "is_pure", "lookup", "register", "registered", "result", "single_inplace",
-    "unknown_attribute", "uses_running_statistics",
+    "BOOKKEEPING", "DEBUG", "ExecutionContext", "OpContext", "OpInfo", "ShapeContext", "Trait", "UnsupportedError",
+    "aligned_shapes", "attr", "axis_of", "dropout_factor", "explicit_paddings", "factor_slots", "fill_value", "get",
+    "gradient_inplace", "has_overrides", "info_of", "is_channels_last", "is_identity", "is_loop", "is_pure", "like",
+    "lookup", "main_input", "may_alias", "needs_data", "overriding", "pad_borders", "register", "registered",
+    "replace_axis", "result", "scale_and_shift", "single_inplace", "traits", "transposes", "unknown_attribute",
+    "uses_running_statistics",
 ]  # fmt: skip

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from .common import float32, like, positive_axis
 from .context import ExecutionContext, UnsupportedError
 from .layout import per_channel
 from .registry import OpInfo, register, single_inplace
+from .traits import ACTIVATION, DISCONTINUOUS, POINTWISE, Trait
 
 _INPLACE = ("relu", "sigmoid", "tanh", "softmax")  # Others fail, or go wrong, under some predictor setting.
 _ON_INTEGERS_TOO = ("abs", "square", "sign")
@@ -59,7 +61,13 @@ def _prelu(ctx: ExecutionContext) -> Array:
     return np.where(x > 0, x, x * slope)
 
 
-def _activation(type: str, function: Callable[..., Any], fixed: dict[str, float] | None = None, **attrs: Any) -> None:
+def _function(
+    type: str,
+    function: Callable[..., Any],
+    fixed: dict[str, float] | None = None,
+    traits: tuple[Trait, ...] = (POINTWISE,),
+    **attrs: Any,
+) -> None:
     """`function` takes the data and `attrs`. Some versions of Paddle obey the `fixed` attributes, and others do not."""
 
     def kernel(ctx: ExecutionContext) -> Array:
@@ -72,38 +80,51 @@ def _activation(type: str, function: Callable[..., Any], fixed: dict[str, float]
         return np.asarray(function(x, **{name: ctx.attr(name) for name in attrs}), x.dtype)
 
     ignored = ("data_format",) if type == "softmax" else ()
-    info = OpInfo(type, ("X",), ("Out",), attrs | (fixed or {}), ignored, infer=like(), kernel=kernel)
+    info = OpInfo(
+        type,
+        ("X",),
+        ("Out",),
+        attrs | (fixed or {}),
+        ignored,
+        infer=like(),
+        kernel=kernel,
+        traits=traits,
+        axis_attr="axis" if "axis" in attrs else None,
+    )
     if type != "abs":  # Paddle's abs drops the LoD.
         info = replace(info, lod_from="X")
     register(replace(info, inplace=single_inplace) if type in _INPLACE else info)
 
 
-_activation("abs", np.abs)
-_activation("ceil", np.ceil)
-_activation("cos", np.cos)
+_activation = partial(_function, traits=(ACTIVATION,))
+_step = partial(_function, traits=(POINTWISE, DISCONTINUOUS))
+
+_function("abs", np.abs)
+_step("ceil", np.ceil)
+_function("cos", np.cos)
 _activation("elu", lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(x)), alpha=1.0)
-_activation("erf", _erf)
-_activation("exp", np.exp)
-_activation("floor", np.floor)
+_function("erf", _erf)
+_function("exp", np.exp)
+_step("floor", np.floor)
 _activation("gelu", _gelu, approximate=False)
 _activation("hard_sigmoid", lambda x, slope, offset: (x * slope + offset).clip(0, 1), slope=float32(0.2), offset=0.5)
 _activation("hard_swish", lambda x: (x + 3).clip(0, 6) * x / 6, {"threshold": 6.0, "scale": 6.0, "offset": 3.0})
 _activation("leaky_relu", lambda x, alpha: np.where(x > 0, x, alpha * x), alpha=float32(0.02))
-_activation("log", np.log)
-_activation("log_softmax", log_softmax, axis=-1)
+_function("log", np.log)
+_function("log_softmax", log_softmax, traits=(), axis=-1)
 _activation("mish", lambda x, threshold: x * np.tanh(_softplus(x, 1, threshold)), threshold=20.0)
-_activation("reciprocal", np.reciprocal)
+_function("reciprocal", np.reciprocal)
 _activation("relu", relu)
 _activation("relu6", lambda x: x.clip(0, 6), {"threshold": 6.0})
-_activation("rsqrt", lambda x: 1 / np.sqrt(x))
+_function("rsqrt", lambda x: 1 / np.sqrt(x))
 _activation("sigmoid", sigmoid)
-_activation("sign", np.sign)
+_step("sign", np.sign)
 _activation("silu", lambda x: x * sigmoid(x))
-_activation("sin", np.sin)
-_activation("softmax", softmax, axis=-1)
+_function("sin", np.sin)
+_function("softmax", softmax, traits=(), axis=-1)
 _activation("softplus", _softplus, beta=1.0, threshold=20.0)
-_activation("sqrt", np.sqrt)
-_activation("square", np.square)
+_function("sqrt", np.sqrt)
+_function("square", np.square)
 _activation("swish", lambda x: x * sigmoid(x), {"beta": 1.0})
 _activation("tanh", np.tanh)
 register(

@@ -10,7 +10,7 @@ def complete_op(op: Op) -> list[Value]:
     """Give a new op all its attributes and outputs, as some runtimes fill in neither. Returns the values made."""
     info, graph = get(op.type), op.block.graph
     op.attrs = {**info.attrs, **op.attrs}
-    unchanged = {output: source for source, output in info.idle_outputs(op)}
+    unchanged = {output: source for source, output in info.unwritten_outputs(op)}
     made = []
     for slot in info.outputs:
         if slot in unchanged:

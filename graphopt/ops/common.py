@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from ..ir import DTYPES, Dim, Shape, TensorType, UndecidableError
+from ..ir import DTYPES, Dim, Op, Shape, TensorType, UndecidableError
 from ..ir.dims import symbols, unknown_dim
 from ..ir.types import CARRIED_AS
 from .context import OpContext, ShapeContext, UnsupportedError
@@ -47,11 +47,6 @@ def shape_of_rank(ctx: OpContext, slot: str, rank: int) -> Shape:
     return shape
 
 
-def single_int(ctx: OpContext, attr: str, override: str) -> Dim:
-    """The integer in the `override` slot if that is connected, or else in an attribute."""
-    return ctx.ints(override)[0] if ctx.has_input(override) else int(ctx.attr(attr))
-
-
 def as_size(target: Dim) -> Dim:
     """The size that an element of a target shape gives. One of unknown origin may be -1, which is no size."""
     return unknown_dim() if any(symbol.signed for symbol in symbols(target)) else target
@@ -92,3 +87,8 @@ def computable_dtype(code: int) -> str:
 def float32(number: float) -> float:
     """`number` as a float attribute reads back from a file."""
     return float(np.float32(number))
+
+
+def has_one_tensor(op: Op) -> bool:
+    """When an op that joins or adds its inputs is an identity."""
+    return len(op.reads) == 1 and op.reads[0].kind == "tensor"

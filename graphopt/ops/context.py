@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..ir import EMPTY, Array, Block, Lod, Op, Shape, Tensor, TensorType, UndecidableError, Value
+from ..ir import EMPTY, Array, Block, Dim, Lod, Op, Shape, Tensor, TensorType, UndecidableError, Value
 from ..ir.dims import unknown_int
 from .registry import OpInfo
 
@@ -45,12 +45,15 @@ class OpContext(ABC):
     def output_count(self, slot: str) -> int:
         return len(self.op.outputs.get(slot, ()))
 
-    def int_list(self, attr: str, *overrides: str) -> Shape:
-        """The integers in the first of the `overrides` slots that is connected, or else in an attribute."""
-        for slot in overrides:
-            if self.has_input(slot):
-                return self.ints(slot)
-        return tuple(self.attr(attr))
+    def int_list(self, name: str) -> Shape:
+        """The integers in an attribute, or in the tensors that override it."""
+        slot = self.info.overriding_slot(self.op, name)
+        return self.ints(slot) if slot else tuple(self.attr(name))
+
+    def single_int(self, name: str) -> Dim:
+        """The integer in an attribute, or in the tensor that overrides it."""
+        slot = self.info.overriding_slot(self.op, name)
+        return self.ints(slot)[0] if slot else int(self.attr(name))
 
     @abstractmethod
     def shape(self, slot: str) -> Shape: ...
@@ -76,7 +79,7 @@ class OpContext(ABC):
         paired: dict[Value, Any] = {}
         for slot, result in results.items():
             values = self.op.outputs.get(slot)
-            if values and slot not in self.op.idle:
+            if values and slot not in self.op.unwritten:
                 paired.update(zip(values, result) if isinstance(result, list) else [(values[0], result)])
         return paired
 
@@ -187,7 +190,9 @@ class ExecutionContext(OpContext):
             raise UnsupportedError(f"no kernel for {self.op.type}")
         results = self._by_value(self.info.kernel(self))
         for slot in self.info.side_outputs:
-            if slot not in self.op.idle and any(v not in results and v.readers for v in self.op.outputs.get(slot, ())):
+            if slot not in self.op.unwritten and any(
+                v not in results and v.readers for v in self.op.outputs.get(slot, ())
+            ):
                 raise UnsupportedError(f"no kernel for the {slot} of {self.op.type}")
         for value in self._inherits_lod():
             if value in results and not isinstance(results[value], Tensor):

@@ -9,6 +9,7 @@ from .common import agreed_dim, shape_of_rank, shaped
 from .context import ExecutionContext, OpContext, UnsupportedError
 from .layout import channels_first_shape, from_channels_last, shape_in_layout, to_channels_last
 from .registry import OpInfo, register
+from .traits import CONVOLUTION, TRANSPOSED_CONVOLUTION
 from .window import output_image, patches, windows_of
 
 _CONV = {
@@ -80,7 +81,17 @@ def _conv_transpose(ctx: ExecutionContext) -> Array:
 
 # Only oneDNN obeys the Bias and ResidualData slots, so an op that uses them is opaque.
 for _type in ("conv2d", "depthwise_conv2d"):
-    register(OpInfo(_type, ("Input", "Filter"), ("Output",), _CONV, infer=shaped(_convolved, "Input"), kernel=_conv))
+    register(
+        OpInfo(
+            _type,
+            ("Input", "Filter"),
+            ("Output",),
+            _CONV,
+            infer=shaped(_convolved, "Input"),
+            kernel=_conv,
+            traits=(CONVOLUTION,),
+        )
+    )
     register(
         OpInfo(
             _type + "_transpose",
@@ -89,5 +100,6 @@ for _type in ("conv2d", "depthwise_conv2d"):
             {**_CONV, "output_padding": [], "output_size": []},
             infer=shaped(_upsampled, "Input"),
             kernel=_conv_transpose,
+            traits=(TRANSPOSED_CONVOLUTION,),
         )
     )

@@ -6,11 +6,14 @@ import numpy as np
 
 from ..ir import DTYPES, Array, Op, Shape, TensorType
 from ..ir.dims import ceil_div, dim_max, unknown_dim
+from .accessors import attr
 from .common import ShapeRule, computable_dtype, decide, replace_axis
 from .content import can_have_content, with_content
 from .context import ExecutionContext, OpContext, ShapeContext, UnsupportedError
-from .registry import OpInfo, attr, never, register, slots
+from .registry import OpInfo, never, register, slots
+from .traits import FILL
 
+_SHAPE_OVERRIDES = {"shape": ("ShapeTensor", "ShapeTensorList")}
 _FILL = {"dtype": 5, "shape": [], "value": 0.0, "str_value": "", "force_cpu": False}
 # Paddle 3 reads `values` or the others, depending on the op versions in the file, so a new op should have both.
 LITERAL_KINDS = {
@@ -23,7 +26,7 @@ def fill_value(op: Op) -> float:
     """The number that a fill op's attributes give. The text wins, since `value` is only a float32."""
     text = op.attrs.get("str_value")
     if not text:
-        number: float = attr(op, "value")
+        number: float = 0.0 if op.type == "fill_zeros_like" else attr(op, "value")
         return number
     return int(text) if text.lstrip("-").isdigit() else float(text)
 
@@ -34,7 +37,7 @@ def literal_values(op: Op) -> list[Any]:
 
 
 def _given_shape(ctx: OpContext) -> Shape:
-    return ctx.int_list("shape", "ShapeTensor", "ShapeTensorList")
+    return ctx.int_list("shape")
 
 
 def _batch_like_shape(ctx: OpContext) -> Shape:
@@ -59,7 +62,7 @@ def _fill(type: str, inputs: tuple[str, ...], rule: ShapeRule, **facts: Any) -> 
         number = ctx.input("ValueTensor").item() if ctx.has_input("ValueTensor") else fill_value(ctx.op)
         return np.full(rule(ctx), np.array(number).astype(computable_dtype(ctx.attr("dtype"))))
 
-    register(OpInfo(type, inputs, ("Out",), infer=infer, kernel=kernel, **facts))
+    register(OpInfo(type, inputs, ("Out",), infer=infer, kernel=kernel, traits=(FILL,), **facts))
 
 
 def _infer_fill_like(ctx: ShapeContext) -> TensorType:
@@ -114,6 +117,7 @@ _fill(
     ("ShapeTensor", "ShapeTensorList", "ValueTensor"),
     _given_shape,
     attrs={**_FILL, "place_type": -1},
+    overrides={**_SHAPE_OVERRIDES, "value": ("ValueTensor",)},
     attr_kinds={"shape": "LONGS", "value": "FLOAT"},
 )
 _fill(
@@ -133,6 +137,7 @@ for _type, _attrs in {"fill_any_like": {"value": 0.0, "dtype": -1}, "fill_zeros_
             _attrs,
             infer=_infer_fill_like,
             kernel=_fill_like,
+            traits=(FILL,),
             lod_from="X",
             no_need_buffer=slots("X"),
         )
@@ -171,6 +176,7 @@ for _type, _attrs in {
             {"dtype": 5, "shape": [], "seed": 0, **_attrs},
             attr_kinds={"shape": "LONGS"},
             pure=never,
+            overrides=_SHAPE_OVERRIDES,
             infer=_infer_given,
         )
     )

@@ -10,10 +10,11 @@ import numpy as np
 
 from ..ir import Array, Dim, Op, Shape, TensorType
 from ..ir.dims import broadcast_dim, dim_max, dim_min, is_nonnegative, unknown_int
-from .common import agreed_dim, like
+from .common import agreed_dim, has_one_tensor, like
 from .content import can_have_content, content_array, with_content
 from .context import ExecutionContext, ShapeContext, UnsupportedError
 from .registry import OpInfo, register, single_inplace
+from .traits import ARITHMETIC, BINARY, COMMUTATIVE, COMPARISON, DISCONTINUOUS, Trait
 
 _OnDims = Callable[[Dim, Dim], Dim]
 # Only on X: oneDNN gives the result the layout of X, so over Y it can overwrite what it has yet to read.
@@ -46,7 +47,12 @@ def _aligned(x: Array, y: Array, op: Op) -> tuple[Array, Array]:
     return x.reshape(x_shape), y.reshape(y_shape)
 
 
-def _binary(type: str, function: Callable[[Array, Array], Any], on_dims: _OnDims | None = None) -> None:
+def _binary(
+    type: str,
+    function: Callable[[Array, Array], Any],
+    on_dims: _OnDims | None = None,
+    traits: tuple[Trait, ...] = (BINARY,),
+) -> None:
     """Register an op of X and Y. `on_dims` computes it on the elements of shape tensors."""
     is_arithmetic = type.startswith("elementwise_")
 
@@ -68,7 +74,7 @@ def _binary(type: str, function: Callable[[Array, Array], Any], on_dims: _OnDims
         return function(*_aligned(x, y, ctx.op))
 
     attrs = {} if type.startswith("logical_") else {"axis": -1}
-    info = OpInfo(type, ("X", "Y"), ("Out",), attrs, infer=infer, kernel=kernel, lod_from="X")
+    info = OpInfo(type, ("X", "Y"), ("Out",), attrs, infer=infer, kernel=kernel, lod_from="X", traits=traits)
     register(replace(info, inplace=single_inplace) if type in _INPLACE else info)
 
 
@@ -129,21 +135,21 @@ def _where(ctx: ExecutionContext) -> Any:
     return np.where(*_same_shapes([ctx.input("Condition"), ctx.input("X"), ctx.input("Y")]))
 
 
-_binary("elementwise_add", np.add, operator.add)
-_binary("elementwise_sub", np.subtract, operator.sub)
-_binary("elementwise_mul", np.multiply, operator.mul)
-_binary("elementwise_div", _divide, _quotient)
-_binary("elementwise_floordiv", _floor_divide, _quotient)
-_binary("elementwise_mod", _modulo, lambda a, b: a - _quotient(a, b) * b)
+_binary("elementwise_add", np.add, operator.add, traits=(ARITHMETIC, COMMUTATIVE))
+_binary("elementwise_sub", np.subtract, operator.sub, traits=(ARITHMETIC,))
+_binary("elementwise_mul", np.multiply, operator.mul, traits=(ARITHMETIC, COMMUTATIVE))
+_binary("elementwise_div", _divide, _quotient, traits=(ARITHMETIC,))
+_binary("elementwise_floordiv", _floor_divide, _quotient, traits=(BINARY, DISCONTINUOUS))
+_binary("elementwise_mod", _modulo, lambda a, b: a - _quotient(a, b) * b, traits=(BINARY, DISCONTINUOUS))
 _binary("elementwise_max", np.maximum, dim_max)
 _binary("elementwise_min", np.minimum, dim_min)
 _binary("elementwise_pow", _power)
-_binary("equal", _equal)
-_binary("not_equal", lambda x, y: ~_equal(x, y))
-_binary("less_than", np.less)
-_binary("less_equal", np.less_equal)
-_binary("greater_than", np.greater)
-_binary("greater_equal", np.greater_equal)
+_binary("equal", _equal, traits=(COMPARISON,))
+_binary("not_equal", lambda x, y: ~_equal(x, y), traits=(COMPARISON,))
+_binary("less_than", np.less, traits=(COMPARISON,))
+_binary("less_equal", np.less_equal, traits=(COMPARISON,))
+_binary("greater_than", np.greater, traits=(COMPARISON,))
+_binary("greater_equal", np.greater_equal, traits=(COMPARISON,))
 _binary("logical_and", np.logical_and)
 _binary("logical_or", np.logical_or)
 _binary("logical_xor", np.logical_xor)
@@ -157,5 +163,5 @@ register(
         lod_from="X",
     )
 )
-register(OpInfo("sum", ("X",), ("Out",), infer=_infer_sum, kernel=_sum, lod_from="X"))
+register(OpInfo("sum", ("X",), ("Out",), infer=_infer_sum, kernel=_sum, identity=has_one_tensor, lod_from="X"))
 register(OpInfo("where", ("Condition", "X", "Y"), ("Out",), infer=like(), kernel=_where, lod_from="X"))

@@ -12,11 +12,11 @@ from .common import (
     replace_axis,
     shape_of_rank,
     shaped,
-    single_int,
 )
 from .content import content_array, with_content
 from .context import ExecutionContext, OpContext, ShapeContext, UnsupportedError
 from .registry import OpInfo, register
+from .traits import GATHER, LOOKUP
 
 # They say how a table is stored and updated in distributed training.
 _TABLE_TRAINING = (
@@ -31,7 +31,7 @@ def _check_range(indices: Array, size: int) -> None:
 
 
 def _gather_axis(ctx: OpContext) -> int:
-    axis = ctx.attr("dim") if ctx.op.type == "index_select" else single_int(ctx, "axis", "Axis")
+    axis = ctx.single_int(ctx.info.axis_attr or "")
     return positive_axis(axis, len(ctx.shape("X")))
 
 
@@ -84,7 +84,7 @@ def _lookup_table(ctx: ExecutionContext) -> Array:
 
 
 def _one_hot_shape(ctx: OpContext) -> Shape:
-    return (*ctx.shape("X"), single_int(ctx, "depth", "depth_tensor"))
+    return (*ctx.shape("X"), ctx.single_int("depth"))
 
 
 def _one_hot(ctx: ExecutionContext) -> Array:
@@ -105,13 +105,26 @@ register(
         ("Out",),
         {"axis": 0},
         ignored_attrs=("overwrite",),
+        traits=(GATHER,),
+        overrides={"axis": ("Axis",)},
+        axis_attr="axis",
         infer=_infer_gather,
         kernel=_gather,
         lod_from="X",
     )
 )
 register(
-    OpInfo("index_select", ("X", "Index"), ("Out",), {"dim": 0}, infer=_infer_gather, kernel=_gather, lod_from="X")
+    OpInfo(
+        "index_select",
+        ("X", "Index"),
+        ("Out",),
+        {"dim": 0},
+        infer=_infer_gather,
+        kernel=_gather,
+        lod_from="X",
+        traits=(GATHER,),
+        axis_attr="dim",
+    )
 )
 register(OpInfo("gather_nd", ("X", "Index"), ("Out",), infer=shaped(_gathered_nd), kernel=_gather_nd, lod_from="X"))
 for _type in ("lookup_table", "lookup_table_v2"):
@@ -125,6 +138,7 @@ for _type in ("lookup_table", "lookup_table_v2"):
             attr_kinds={"padding_idx": "LONG"},
             infer=shaped(_looked_up, "W"),
             kernel=_lookup_table,
+            traits=(LOOKUP,),
             lod_from="Ids",
         )
     )
@@ -136,6 +150,7 @@ register(
         {"depth": -1, "dtype": 5, "allow_out_of_range": False},
         infer=lambda ctx: TensorType(DTYPES[ctx.attr("dtype")], decide(_one_hot_shape, ctx)),
         kernel=_one_hot,
+        overrides={"depth": ("depth_tensor",)},
         lod_from="X",
     )
 )

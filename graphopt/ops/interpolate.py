@@ -10,6 +10,7 @@ from .common import shape_of_rank, shaped
 from .context import ExecutionContext, OpContext, UnsupportedError
 from .layout import channels_first_shape, from_channels_last, shape_in_layout, to_channels_last
 from .registry import OpInfo, register
+from .traits import INTERPOLATION
 
 _EXACT_STEPS = 256  # A size times a multiple of 1/256 is not rounded in float32.
 
@@ -36,8 +37,8 @@ def _scaled(length: Dim, scale: float) -> Dim:
 
 def _resized(ctx: OpContext) -> Shape:
     batch, channels, *image = channels_first_shape(ctx.op, shape_of_rank(ctx, "X", 4))
-    if ctx.has_input("SizeTensor") or ctx.has_input("OutSize"):
-        height, width = ctx.ints("SizeTensor" if ctx.has_input("SizeTensor") else "OutSize")
+    if slot := ctx.info.overriding_slot(ctx.op, "out_h"):
+        height, width = ctx.ints(slot)
     elif (scales := _scales(ctx)) is None:
         height, width = unknown_dim(), unknown_dim()
     else:
@@ -90,7 +91,15 @@ def _register(type: str, method: str, scale: Any, scale_kind: str) -> None:
     inputs = ("X", "OutSize", "SizeTensor", "Scale")
     register(
         OpInfo(
-            type, inputs, ("Out",), attrs, attr_kinds={"scale": scale_kind}, infer=shaped(_resized), kernel=_interpolate
+            type,
+            inputs,
+            ("Out",),
+            attrs,
+            attr_kinds={"scale": scale_kind},
+            infer=shaped(_resized),
+            kernel=_interpolate,
+            traits=(INTERPOLATION,),
+            overrides={"scale": ("Scale",), **dict.fromkeys(("out_h", "out_w"), ("SizeTensor", "OutSize"))},
         )
     )
 

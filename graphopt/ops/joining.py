@@ -7,14 +7,15 @@ import numpy as np
 
 from ..ir import Array, Lod, Shape, Tensor, TensorType, UndecidableError
 from ..ir.dims import unknown_dim
-from .common import agreed_dim, as_size, positive_axis, replace_axis, single_int
+from .common import agreed_dim, as_size, has_one_tensor, positive_axis, replace_axis
 from .content import can_have_content, content_array, with_content
 from .context import ExecutionContext, OpContext, ShapeContext
 from .registry import Computed, Inferred, OpInfo, register
+from .traits import UNSTACK
 
 
 def _concat_axis(ctx: OpContext, rank: int) -> int:
-    return positive_axis(single_int(ctx, "axis", "AxisTensor"), rank)
+    return positive_axis(ctx.single_int("axis"), rank)
 
 
 def _infer_concat(ctx: ShapeContext) -> TensorType:
@@ -72,7 +73,7 @@ def _sections(ctx: OpContext) -> tuple[int, Shape]:
     if count := ctx.attr("num"):
         sizes = (shape[axis] // count,) * count
     else:
-        given = tuple(map(as_size, ctx.int_list("sections", "SectionsTensorList")))
+        given = tuple(map(as_size, ctx.int_list("sections")))
         sizes = tuple(shape[axis] - sum(given) - 1 if size == -1 else size for size in given)
     agreed_dim([shape[axis], sum(sizes)])
     return axis, sizes
@@ -119,8 +120,22 @@ def _infer_parts(part_types: Callable[[ShapeContext], list[TensorType]]) -> Call
     return infer
 
 
-register(OpInfo("concat", ("X", "AxisTensor"), ("Out",), {"axis": 0}, infer=_infer_concat, kernel=_concat))
-register(OpInfo("stack", ("X",), ("Y",), {"axis": 0}, infer=_infer_stack, kernel=_stack, lod_from="X"))
+register(
+    OpInfo(
+        "concat",
+        ("X", "AxisTensor"),
+        ("Out",),
+        {"axis": 0},
+        infer=_infer_concat,
+        kernel=_concat,
+        overrides={"axis": ("AxisTensor",)},
+        axis_attr="axis",
+        identity=has_one_tensor,
+    )
+)
+register(
+    OpInfo("stack", ("X",), ("Y",), {"axis": 0}, infer=_infer_stack, kernel=_stack, axis_attr="axis", lod_from="X")
+)
 register(
     OpInfo(
         "split",
@@ -129,11 +144,32 @@ register(
         {"axis": 0, "num": 0, "sections": []},
         infer=_infer_parts(_split_types),
         kernel=_split,
+        overrides={"axis": ("AxisTensor",), "sections": ("SectionsTensorList",)},
+        axis_attr="axis",
     )
 )
 register(
-    OpInfo("unstack", ("X",), ("Y",), {"axis": 0, "num": 0}, infer=_infer_parts(_unstacked_types), kernel=_unstack)
+    OpInfo(
+        "unstack",
+        ("X",),
+        ("Y",),
+        {"axis": 0, "num": 0},
+        infer=_infer_parts(_unstacked_types),
+        kernel=_unstack,
+        traits=(UNSTACK,),
+        axis_attr="axis",
+    )
 )
 register(
-    OpInfo("unbind", ("X",), ("Out",), {"axis": 0}, infer=_infer_parts(_unstacked_types), kernel=_unstack, lod_from="X")
+    OpInfo(
+        "unbind",
+        ("X",),
+        ("Out",),
+        {"axis": 0},
+        infer=_infer_parts(_unstacked_types),
+        kernel=_unstack,
+        traits=(UNSTACK,),
+        axis_attr="axis",
+        lod_from="X",
+    )
 )

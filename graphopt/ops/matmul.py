@@ -1,6 +1,6 @@
 """Matrix products."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,22 @@ from .activation import relu
 from .common import agreed_dim, shape_of_rank, shaped
 from .context import ExecutionContext, OpContext, UnsupportedError
 from .elementwise import broadcast_shape
-from .registry import OpInfo, register
+from .registry import OpInfo, get, register
+from .traits import MATMUL, PRODUCT
 
 _FC_PADDING = 4  # The rows and columns that `padding_weights` adds.
+
+
+class Factors(NamedTuple):
+    """The input slots of a product or a convolution."""
+
+    input: str
+    weight: str
+    bias: str | None = None
+
+
+def factor_slots(op: Op) -> Factors:
+    return Factors("X", "Y", "Input") if op.type == "addmm" else Factors(*get(op.type).inputs)
 
 
 def transposes(op: Op) -> tuple[bool, bool]:
@@ -92,6 +105,7 @@ register(
         {"Alpha": 1.0, "Beta": 1.0},
         infer=shaped(_product_shape),
         kernel=_addmm,
+        traits=(PRODUCT,),
         lod_from="Input",
     )
 )
@@ -101,7 +115,18 @@ _MATMULS: dict[str, dict[str, Any]] = {
     "bmm": {},
 }
 for _type, _attrs in _MATMULS.items():
-    register(OpInfo(_type, ("X", "Y"), ("Out",), _attrs, infer=shaped(_product_shape), kernel=_matmul, lod_from="X"))
+    register(
+        OpInfo(
+            _type,
+            ("X", "Y"),
+            ("Out",),
+            _attrs,
+            infer=shaped(_product_shape),
+            kernel=_matmul,
+            lod_from="X",
+            traits=(MATMUL,),
+        )
+    )
 register(
     OpInfo(
         "mul",
@@ -110,6 +135,7 @@ register(
         {"x_num_col_dims": 1, "y_num_col_dims": 1},
         infer=shaped(_mul_shape),
         kernel=_mul,
+        traits=(PRODUCT,),
         lod_from="X",
     )
 )
@@ -121,6 +147,7 @@ register(
         {"in_num_col_dims": 1, "activation_type": "", "padding_weights": False},
         infer=shaped(_fc_shape, "Input"),
         kernel=_fc,
+        traits=(PRODUCT,),
         lod_from="Input",
     )
 )

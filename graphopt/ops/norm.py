@@ -7,10 +7,11 @@ import numpy as np
 
 from ..ir import Array, Op, Shape, TensorType
 from ..ir.dims import product
+from .accessors import attr
 from .common import ShapeRule, decide, float32, like
 from .context import ExecutionContext, OpContext, ShapeContext, UnsupportedError
 from .layout import from_channels_first, per_channel, to_channels_first
-from .registry import Inferred, OpInfo, attr, register
+from .registry import Inferred, OpInfo, register
 
 _EPSILON = float32(1e-5)
 _RUNNING = (("Mean", "MeanOut"), ("Variance", "VarianceOut"))
@@ -98,6 +99,7 @@ def _register(
             kernel=kernel,
             lod_from="X",
             side_outputs=statistics,
+            axis_attr="begin_norm_axis" if "begin_norm_axis" in attrs else None,
         )
     )
 
@@ -121,11 +123,12 @@ register(
             "trainable_statistics": False,
         },
         pure=uses_running_statistics,
+        overrides={"momentum": ("MomentumTensor",)},
         infer=_infer_batch_norm,
         kernel=_batch_norm,
         lod_from="X",
         side_outputs=("MeanOut", "VarianceOut", "SavedMean", "SavedVariance", "ReserveSpace"),
-        idle_outputs=_unchanged_statistics,
+        unwritten_outputs=_unchanged_statistics,
     )
 )
 register(

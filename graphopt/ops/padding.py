@@ -9,12 +9,13 @@ from .common import shape_of_rank, shaped
 from .context import ExecutionContext, OpContext, UnsupportedError
 from .layout import is_channels_last
 from .registry import OpInfo, register
+from .traits import PAD
 
 _NUMPY_MODES: dict[str, Any] = {"reflect": "reflect", "edge": "edge", "replicate": "edge", "circular": "wrap"}
 
 
 def _borders(ctx: OpContext) -> list[tuple[Dim, Dim]]:
-    return pad_borders(ctx.op, ctx.int_list("paddings", "Paddings"))
+    return pad_borders(ctx.op, ctx.int_list("paddings"))
 
 
 def pad_borders(op: Op, sizes: Shape) -> list[tuple[Dim, Dim]]:
@@ -42,7 +43,11 @@ def _pad(ctx: ExecutionContext) -> Array:
     return np.asarray(np.pad(x, borders, _NUMPY_MODES[mode]))
 
 
-register(OpInfo("pad", ("X",), ("Out",), {"paddings": [], "pad_value": 0.0}, infer=shaped(_padded), kernel=_pad))
+register(
+    OpInfo(
+        "pad", ("X",), ("Out",), {"paddings": [], "pad_value": 0.0}, infer=shaped(_padded), kernel=_pad, traits=(PAD,)
+    )
+)
 register(
     OpInfo(
         "pad2d",
@@ -51,6 +56,8 @@ register(
         {"paddings": [0] * 4, "pad_value": 0.0, "mode": "constant", "data_format": "NCHW"},
         infer=shaped(_padded),
         kernel=_pad,
+        traits=(PAD,),
+        overrides={"paddings": ("Paddings",)},
         lod_from="X",
     )
 )
@@ -62,6 +69,8 @@ register(
         {"paddings": [0] * 6, "value": 0.0, "mode": "constant", "data_format": "NCDHW"},
         infer=shaped(_padded),
         kernel=_pad,
+        traits=(PAD,),
+        overrides={"paddings": ("Paddings",)},
         lod_from="X",
     )
 )

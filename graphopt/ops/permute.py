@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from ..ir import Array, Shape
+from ..ir import Array, Op, Shape
+from .accessors import attr
 from .common import like, shape_of_rank, shaped
 from .context import ExecutionContext, OpContext, ShapeContext
 from .layout import channels_first_shape, from_channels_first, shape_in_layout, to_channels_first
 from .registry import Inferred, OpInfo, register
 from .reshape import shape_record
+from .traits import FLIP, TRANSPOSE
 
 
 def _transposed(ctx: OpContext) -> Shape:
@@ -22,6 +24,11 @@ def _infer_transpose(ctx: ShapeContext) -> Inferred:
 
 def _transpose(ctx: ExecutionContext) -> Array:
     return ctx.input("X").transpose(ctx.attr("axis"))
+
+
+def _keeps_order(op: Op) -> bool:
+    order = attr(op, "axis")
+    return order == list(range(len(order))) and not op.input("X").type.lod  # A transpose drops the LoD.
 
 
 def _flip(ctx: ExecutionContext) -> Array:
@@ -57,12 +64,14 @@ for _type, _side in {"transpose": (), "transpose2": ("XShape",)}.items():
             ignored_attrs=("data_format",),
             infer=_infer_transpose,
             kernel=_transpose,
+            traits=(TRANSPOSE,),
+            identity=_keeps_order,
             side_outputs=_side,
             droppable_outputs=_side,
         )
     )
 for _type in ("flip", "reverse"):
-    register(OpInfo(_type, ("X",), ("Out",), {"axis": []}, infer=like(), kernel=_flip, lod_from="X"))
+    register(OpInfo(_type, ("X",), ("Out",), {"axis": []}, infer=like(), kernel=_flip, traits=(FLIP,), lod_from="X"))
 register(OpInfo("shuffle_channel", ("X",), ("Out",), {"group": 1}, infer=like(), kernel=_shuffle_channel))
 register(
     OpInfo(

@@ -7,9 +7,10 @@ import numpy as np
 
 from ..ir import DTYPES, Array, Shape, Tensor, TensorType
 from ..ir.dims import product
-from .common import decide, positive_axis, replace_axis, shaped, single_int, without_axes
+from .common import decide, positive_axis, replace_axis, shaped, without_axes
 from .context import ExecutionContext, OpContext, ShapeContext, UnsupportedError
 from .registry import Computed, Inferred, OpInfo, register
+from .traits import DISCONTINUOUS
 
 
 def _collapsed(shape: Shape, axes: tuple[int, ...], keep: bool) -> Shape:
@@ -76,6 +77,7 @@ def _search(type: str, function: Callable[..., Any]) -> None:
             attr_kinds={"axis": "LONG"},
             infer=lambda ctx: TensorType(dtype(ctx), decide(_searched, ctx)),
             kernel=kernel,
+            axis_attr="axis",
         )
     )
 
@@ -95,7 +97,7 @@ def _cumsum(ctx: ExecutionContext) -> Array:
 
 def _top_shape(ctx: OpContext) -> Shape:
     shape = ctx.shape("X")
-    return replace_axis(shape, positive_axis(ctx.attr("axis"), len(shape)), single_int(ctx, "k", "K"))
+    return replace_axis(shape, positive_axis(ctx.attr("axis"), len(shape)), ctx.single_int("k"))
 
 
 def _infer_top_k(ctx: ShapeContext) -> Inferred:
@@ -131,6 +133,7 @@ register(
         {"axis": -1, "flatten": False, "exclusive": False, "reverse": False},
         infer=shaped(_accumulated),
         kernel=_cumsum,
+        axis_attr="axis",
         lod_from="X",
     )
 )
@@ -142,6 +145,9 @@ register(
         {"k": 1, "axis": -1, "largest": True, "sorted": True},
         infer=_infer_top_k,
         kernel=_top_k,
+        traits=(DISCONTINUOUS,),
+        overrides={"k": ("K",)},
+        axis_attr="axis",
         lod_from="X",
     )
 )

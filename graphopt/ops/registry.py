@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from ..ir import Array, Op, Tensor, TensorType, Value
-from .attributes import BOOKKEEPING, NEUTRAL
+from ..ir import Array, Op, Tensor, TensorType
+from .attributes import NEUTRAL
+from .traits import Trait
 
 if TYPE_CHECKING:
     from .context import ExecutionContext, ShapeContext
@@ -34,6 +35,11 @@ def _always(op: Op) -> bool:
     return True
 
 
+def never(op: Op) -> bool:
+    """As `pure`, it marks an op that is random or has an effect."""
+    return False
+
+
 @dataclass(frozen=True)
 class OpInfo:
     type: str
@@ -52,9 +58,19 @@ class OpInfo:
     no_need_buffer: Callable[[Op], Sequence[str]] = _none  # Inputs read only for their shape or dtype.
     side_outputs: tuple[str, ...] = ()  # Scratch results, which are not compared when a model is verified.
     droppable_outputs: tuple[str, ...] = ()  # Side outputs that Paddle 2.6 and 3.x can do without.
-    idle_outputs: Callable[[Op], Sequence[tuple[str, str]]] = _none  # (input, output): the input, left unchanged.
-    may_alias: bool = False  # Whether some runtime makes the main result a view of the first input.
+    unwritten_outputs: Callable[[Op], Sequence[tuple[str, str]]] = (
+        _none  # (input, output) slots of one variable, not written.
+    )
+    may_alias: bool = False  # Whether the main result may share the first input's memory. A VIEW always may.
     control: Control | None = None
+    traits: Sequence[Trait] = ()
+    # For each attribute that a tensor can override, the input slots that may hold it. The first that is connected wins.
+    overrides: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    axis_attr: str | None = None  # The attribute that names the one axis along which the op works.
+    identity: Callable[[Op], bool] = never  # Whether its result always equals its first input.
+
+    def overriding_slot(self, op: Op, name: str) -> str | None:
+        return next((slot for slot in self.overrides.get(name, ()) if op.optional_input(slot)), None)
 
 
 _REGISTRY: dict[str, OpInfo] = {}
@@ -64,6 +80,8 @@ def register(info: OpInfo) -> OpInfo:
     if info.type in _REGISTRY:
         raise ValueError(f"op {info.type!r} is already registered")
     _REGISTRY[info.type] = info
+    for trait in info.traits:
+        trait.include(info.type)
     return info
 
 
@@ -105,35 +123,6 @@ def _describe(op: Op) -> OpInfo | None:
         if name in NEUTRAL and name not in info.attrs and op.attrs[name] not in NEUTRAL[name]:
             return None
     return info
-
-
-def attr(op: Op, name: str) -> Any:
-    """An attribute of a registered op, or Paddle's default for it."""
-    return op.attrs[name] if name in op.attrs else get(op.type).attrs[name]
-
-
-def result(op: Op) -> Value:
-    """The main output of a registered op."""
-    return op.output(get(op.type).outputs[0])
-
-
-def is_pure(op: Op) -> bool:
-    info = info_of(op)
-    return info is not None and info.pure(op)
-
-
-def unknown_attribute(op: Op) -> str | None:
-    """An attribute of a registered op whose meaning is not known, if it has one."""
-    info = get(op.type)
-    for name in op.attrs:
-        if not (name in info.attrs or name in BOOKKEEPING or name in NEUTRAL or name in info.ignored_attrs):
-            return name
-    return None
-
-
-def never(op: Op) -> bool:
-    """The `pure` of an op that is random or has an effect."""
-    return False
 
 
 def slots(*names: str) -> Callable[[Op], Sequence[str]]:

@@ -8,6 +8,7 @@ from .common import ShapeRule, as_size, decide, positive_axis, without_axes
 from .content import with_content
 from .context import OpContext, ShapeContext
 from .registry import Inferred, OpInfo, register
+from .traits import TRANSPOSE, VIEW
 
 
 def shape_record(x: TensorType) -> TensorType:
@@ -16,7 +17,7 @@ def shape_record(x: TensorType) -> TensorType:
 
 
 def _reshaped(ctx: OpContext) -> Shape:
-    target = ctx.int_list("shape", "ShapeTensor", "Shape")
+    target = ctx.int_list("shape")
     try:
         shape = ctx.shape("X")
     except UndecidableError:
@@ -51,14 +52,14 @@ def _must_have_rank(op: Op, rank: int) -> bool:
     """Whether the program fails unless the result of `op` has this rank."""
     out = op.output("Out")
     return not out.is_state and any(
-        reader.type in ("transpose", "transpose2") and reader.block is op.block and len(reader.attrs["axis"]) == rank
+        reader.type in TRANSPOSE and reader.block is op.block and len(reader.attrs["axis"]) == rank
         for reader in out.readers
     )
 
 
 def _unsqueezed(ctx: OpContext) -> Shape:
     dims = list(ctx.shape("X"))
-    for axis in ctx.int_list("axes", "AxesTensorList", "AxesTensor"):
+    for axis in ctx.int_list("axes"):
         dims.insert(positive_axis(axis, len(dims) + 1), 1)
     return tuple(dims)
 
@@ -86,7 +87,7 @@ def _view(type: str, rule: ShapeRule, attrs: dict[str, Any], *overrides: str) ->
     register(
         OpInfo(
             type,
-            ("X", *overrides),
+            ("X", *sorted(overrides)),
             ("Out", *side),
             attrs,
             infer=infer,
@@ -95,14 +96,15 @@ def _view(type: str, rule: ShapeRule, attrs: dict[str, Any], *overrides: str) ->
             lod_needs_same_rows=rule is not _reshaped,
             side_outputs=side,
             droppable_outputs=() if type == "flatten2" else side,
-            may_alias=True,
+            traits=(VIEW,),
+            overrides={next(iter(attrs)): overrides} if overrides else {},
         )
     )
 
 
 for _suffix in ("", "2"):
-    _view("reshape" + _suffix, _reshaped, {"shape": []}, "Shape", "ShapeTensor")
+    _view("reshape" + _suffix, _reshaped, {"shape": []}, "ShapeTensor", "Shape")
     _view("squeeze" + _suffix, _squeezed, {"axes": []})
-    _view("unsqueeze" + _suffix, _unsqueezed, {"axes": []}, "AxesTensor", "AxesTensorList")
+    _view("unsqueeze" + _suffix, _unsqueezed, {"axes": []}, "AxesTensorList", "AxesTensor")
     _view("flatten" + _suffix, _flattened_to_matrix, {"axis": 1})
 _view("flatten_contiguous_range", _flattened_range, {"start_axis": 1, "stop_axis": 1})

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..ir import Array, Op, TensorType
+from .accessors import attr
 from .activation import relu, sigmoid
 from .common import shape_of_rank
 from .context import ExecutionContext, ShapeContext, UnsupportedError
-from .registry import Computed, Inferred, OpInfo, attr, register
+from .registry import Computed, Inferred, OpInfo, register
 
 
 def _lstm_cell(from_input: Array, from_hidden: Array, states: list[Array]) -> list[Array]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..ir import DTYPES, Array, Dim, Shape, Tensor, TensorType
 from ..ir.dims import product, unknown_dim
-from .common import computable_dtype, shape_of_rank, single_int
+from .common import computable_dtype, shape_of_rank
 from .context import ExecutionContext, OpContext, ShapeContext
 from .registry import Inferred, OpInfo, register
 from .window import Window, patches
@@ -58,13 +58,13 @@ def _sequence_pool(ctx: ExecutionContext) -> Tensor:
 
 
 def _infer_sequence_mask(ctx: ShapeContext) -> TensorType:
-    shape, width = ctx.input("X").shape, single_int(ctx, "maxlen", "MaxLenTensor")
+    shape, width = ctx.input("X").shape, ctx.single_int("maxlen")
     width = unknown_dim() if isinstance(width, int) and width < 0 else width
     return TensorType(DTYPES[ctx.attr("out_dtype")], None if shape is None else (*shape, width))
 
 
 def _sequence_mask(ctx: ExecutionContext) -> Array:
-    lengths, width = ctx.input("X"), int(single_int(ctx, "maxlen", "MaxLenTensor"))
+    lengths, width = ctx.input("X"), int(ctx.single_int("maxlen"))
     positions = np.arange(lengths.max() if width < 0 else width)
     return np.asarray(positions < lengths[..., None], computable_dtype(ctx.attr("out_dtype")))
 
@@ -87,7 +87,7 @@ def _lod_reset(ctx: ExecutionContext) -> Tensor:
         return Tensor(x.data, lod)
     if ctx.has_input("Y") and ctx.input("Y").dtype != np.int32:
         raise ValueError("the offsets must be int32")
-    offsets = _checked(tuple(map(int, ctx.int_list("target_lod", "Y"))), len(x.data))
+    offsets = _checked(tuple(map(int, ctx.int_list("target_lod"))), len(x.data))
     return Tensor(x.data, (*x.lod, offsets) if ctx.attr("append") else (offsets,))
 
 
@@ -131,6 +131,7 @@ register(
         {"maxlen": -1, "out_dtype": 3},
         infer=_infer_sequence_mask,
         kernel=_sequence_mask,
+        overrides={"maxlen": ("MaxLenTensor",)},
     )
 )
 register(
@@ -141,6 +142,7 @@ register(
         {"target_lod": [], "append": False},
         infer=_infer_lod_reset,
         kernel=_lod_reset,
+        overrides={"target_lod": ("Y",)},
         may_alias=True,
     )
 )

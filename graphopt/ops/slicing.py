@@ -57,14 +57,11 @@ def _dropped_axes(ctx: OpContext) -> list[int]:
 
 
 def _cuts(ctx: OpContext) -> dict[int, _Cut]:
-    def bounds(name: str) -> Shape:
-        return ctx.int_list(name, f"{name.title()}Tensor", f"{name.title()}TensorList")
-
     axes = [positive_axis(axis, len(ctx.shape("Input"))) for axis in ctx.attr("axes")]
     step_attr = {"strided_slice": "strides", "set_value": "steps"}.get(ctx.op.type)
-    steps = bounds(step_attr) if step_attr else (1,) * len(axes)
+    steps = ctx.int_list(step_attr) if step_attr else (1,) * len(axes)
     cuts = {}
-    for axis, start, end, step in zip(axes, bounds("starts"), bounds("ends"), steps, strict=True):
+    for axis, start, end, step in zip(axes, ctx.int_list("starts"), ctx.int_list("ends"), steps, strict=True):
         is_last_element = (start, end) == (-1, 0) and axis in _dropped_axes(ctx)  # x[i] is written as x[i:i+1].
         cuts[axis] = _Cut(start, _TO_THE_END if is_last_element else end, step)
     return cuts
@@ -112,6 +109,10 @@ def _set_value(ctx: ExecutionContext) -> Array:
     return result
 
 
+def _overrides(*names: str) -> dict[str, tuple[str, ...]]:
+    return {name: (f"{name.title()}Tensor", f"{name.title()}TensorList") for name in names}
+
+
 _BOUNDS = ("StartsTensor", "EndsTensor", "StartsTensorList", "EndsTensorList")
 _SLICE = ("axes", "starts", "ends", "infer_flags", "decrease_axis")
 _SET_VALUE = ("axes", "starts", "ends", "steps", "decrease_axes", "none_axes", "shape")
@@ -121,6 +122,7 @@ register(
         ("Input", *_BOUNDS),
         ("Out",),
         {name: [] for name in _SLICE},
+        overrides=_overrides("starts", "ends"),
         infer=_infer_slice,
         kernel=_slice,
     )
@@ -131,6 +133,7 @@ register(
         ("Input", *_BOUNDS, "StridesTensor", "StridesTensorList"),
         ("Out",),
         {name: [] for name in (*_SLICE, "strides")},
+        overrides=_overrides("starts", "ends", "strides"),
         infer=_infer_slice,
         kernel=_slice,
     )
@@ -144,5 +147,6 @@ register(
         attr_kinds={**dict.fromkeys(_SET_VALUE, "LONGS"), **LITERAL_KINDS},
         infer=like("Input"),
         kernel=_set_value,
+        overrides={name: (f"{name.title()}TensorList",) for name in ("starts", "ends", "steps")},
     )
 )

@@ -9,6 +9,7 @@ from .common import ShapeRule, as_size, shaped
 from .context import ExecutionContext, OpContext
 from .elementwise import aligned_shapes
 from .registry import OpInfo, register, slots
+from .traits import REPEAT
 
 
 def _expanded_to(shape: Shape, target: Shape) -> Shape:
@@ -25,7 +26,7 @@ def _expanded_to(shape: Shape, target: Shape) -> Shape:
 
 
 def _expanded(ctx: OpContext) -> Shape:
-    return _expanded_to(ctx.shape("X"), ctx.int_list("shape", "Shape", "expand_shapes_tensor"))
+    return _expanded_to(ctx.shape("X"), ctx.int_list("shape"))
 
 
 def _expanded_as(ctx: OpContext) -> Shape:
@@ -40,9 +41,7 @@ def _broadcast(ctx: ExecutionContext, rule: ShapeRule) -> Array:
 
 
 def _repeats(ctx: OpContext) -> Shape:
-    if ctx.op.type == "expand":
-        return ctx.int_list("expand_times", "ExpandTimes", "expand_times_tensor")
-    return ctx.int_list("repeat_times", "RepeatTimes", "repeat_times_tensor")
+    return ctx.int_list("expand_times" if ctx.op.type == "expand" else "repeat_times")
 
 
 def _tiled(ctx: OpContext) -> Shape:
@@ -64,6 +63,8 @@ def _register(
             {attr: []},
             infer=shaped(rule),
             kernel=kernel,
+            traits=(REPEAT,),
+            overrides={attr: inputs},
             lod_from="X",
             lod_needs_same_rows=True,
         )
@@ -82,5 +83,6 @@ register(
         infer=shaped(_expanded_as),
         kernel=lambda ctx: _broadcast(ctx, _expanded_as),
         no_need_buffer=slots("Y"),
+        traits=(REPEAT,),
     )
 )

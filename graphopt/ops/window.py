@@ -8,8 +8,8 @@ from numpy.lib.stride_tricks import as_strided
 
 from ..ir import Array, Dim, Op, Shape
 from ..ir.dims import ceil_div, dim_max
+from .accessors import attr
 from .context import UnsupportedError
-from .registry import attr
 
 
 class Window(NamedTuple):

@@ -1,70 +1,79 @@
-"""Runs passes in order until none finds more to do, then the naming stage."""
+"""Runs passes in order until none finds more to do, then fits the program to its target."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-import numpy as np
-
-from ..analysis.liveness import stored_spans
-from ..analysis.memory_optim import MemoryOptim
-from ..analysis.name_check import check_names
 from ..analysis.shapes import infer_types
 from ..analysis.sizes import Sizes
 from ..errors import BrokenGraphError, GraphoptError
-from ..ir import Graph, Value, Weight, check_structure, split_state
+from ..ir import Graph, check_structure, split_state
 from ..ops.build import sync_captures
 from ..options import Options
 from ..rewrite import Miss, PassRecord, Rewrite, Rewriter
-from ..rewrite.edit import forget_unused
-from .naming import separate_names
+from ..rewrite.edit import forget_unused, weight_bytes
+from ..rewrite.run import Run
+from ..targets import TARGETS
 from .registry import Pass
 
+FITTING = "fit-to-target"
 _MOST_ROUNDS = 30
 _FREE_GROWTH = 2**20 - 2**15  # 1 MiB, less room for the program itself to grow.
 _ALL_WANTED = "the program has no fetch ops, so any variable may be wanted; name the results with --outputs"
 
 
 class PassManager:
-    """`fuel` stops after that many rewrites, which is how a fault is traced. `after_pass` sees each pass's result."""
+    """`most_rewrites` stops the passes early, which is how a fault is traced. `after_pass` sees each pass's result."""
 
     def __init__(
         self,
         graph: Graph,
         passes: Sequence[Pass],
         options: Options,
-        fuel: int | None = None,
+        most_rewrites: int | None = None,
         after_pass: Callable[[str, Graph], None] | None = None,
     ) -> None:
         self.graph = graph
         self.records = {each.name: PassRecord(each.name) for each in passes}
-        self.history: list[tuple[str, Rewrite]] = []  # Every rewrite in order, with its pass.
-        self._input_memory = MemoryOptim(stored_spans(graph, Sizes(graph, options.batch_size)))
+        self.fitting = PassRecord(FITTING)
         self._passes = passes
-        self._options = options
-        self._fuel = fuel
         self._after_pass = after_pass
-        self._weight_limit = int(self._weight_bytes() * (1 + options.max_growth / 100)) + _FREE_GROWTH
+        target = TARGETS[options.target]
+        planner = target.memory.planner(graph, Sizes(graph, options.batch_size))
+        weight_limit = int(weight_bytes(graph.values()) * (1 + options.max_growth / 100)) + _FREE_GROWTH
+        self._run = Run(graph, options, target, planner, weight_limit, most_rewrites)
+
+    @property
+    def history(self) -> list[tuple[str, Rewrite]]:
+        """Every rewrite of a pass, in order, with the pass's name."""
+        return self._run.history
 
     def run(self) -> None:
         """Raises `BrokenGraphError` if a pass leaves an invalid program."""
         passes = [each for each in self._passes if self._may_run(each)]
-        had_weights = self._weight_bytes() > 0
         self._run_to_fixed_point([each for each in passes if not each.chooses_names])
-        if had_weights and not self._weight_bytes():
-            _add_placeholder_weight(self.graph)
-        naming = [each for each in passes if each.chooses_names]
-        if self.history:  # Names must follow from what the written program proves, and not from how it came about.
-            infer_types(self.graph)
-        if self.graph.outputs and (naming or self.history):
-            separate_names(self.graph)
-        for each in naming:
+        if passes:  # With no pass at all, the user has asked for the program as it is.
+            self._fit([each for each in passes if each.chooses_names])
+
+    def _fit(self, naming_passes: Sequence[Pass]) -> None:
+        """Guards first, then names."""
+        graph, target = self.graph, self._run.target
+        if self.history:  # Both must follow from what the written program proves, and not from how it came about.
+            infer_types(graph)
+        if graph.outputs:
+            # Guards are exempt from `most_rewrites`. Without them, Paddle's faults would be blamed on a rewrite.
+            unlimited = replace(self._run, most_rewrites=None, history=[])
+            self._apply(Pass(FITTING, "", target.guards, target.finish), unlimited, self.fitting)
+            if naming_passes or self.history or unlimited.history:
+                target.separate_names(graph)
+        for each in naming_passes:
             self._run_pass(each)
-        check_names(self.graph)
+        target.check_names(graph)
 
     def _may_run(self, each: Pass) -> bool:
-        if self._options.target not in each.targets:
+        if self._run.target.name not in each.targets:
             reason = f"needs --target {each.targets[0]}"
         elif each.needs_outputs and not self.graph.outputs:
             reason = _ALL_WANTED
@@ -75,20 +84,24 @@ class PassManager:
         return False
 
     def _run_to_fixed_point(self, passes: Sequence[Pass]) -> None:
-        idle = 0
+        unchanged = 0  # Passes in a row that found nothing to do.
         for each in [*passes] * _MOST_ROUNDS:
-            idle = 0 if self._run_pass(each) else idle + 1
-            if idle == len(passes):
+            unchanged = 0 if self._run_pass(each) else unchanged + 1
+            if unchanged == len(passes):
                 return
         if passes:
             raise BrokenGraphError(f"pass {self.history[-1][0]} never finishes changing the program")
 
     def _run_pass(self, each: Pass) -> bool:
-        record = self.records[each.name]
+        changed = self._apply(each, self._run, self.records[each.name])
+        if self._after_pass:
+            self._after_pass(each.name, self.graph)
+        return changed
+
+    def _apply(self, each: Pass, run: Run, record: PassRecord) -> bool:
         start, done = time.perf_counter(), len(record.rewrites)
         record.missed.clear()  # Only what is still missed on the last round counts.
-        room = self._weight_limit - self._weight_bytes()
-        rewriter = Rewriter(self.graph, self._options, record, room, self._input_memory, self._fuel)
+        rewriter = Rewriter(run, record)
         try:
             if each.rules:
                 rewriter.apply_rules(each.rules)
@@ -97,34 +110,19 @@ class PassManager:
         except (BrokenGraphError, GraphoptError):
             raise
         except Exception as error:
-            raise GraphoptError(
-                f"pass {each.name} failed with {type(error).__name__}: {error}. Run again with --skip {each.name}."
-            ) from error
-        finally:
-            self.history += [(each.name, rewrite) for rewrite in record.rewrites[done:]]
-        self._fuel = rewriter.fuel
+            remedy = "Report this as a bug" if record is self.fitting else f"Run again with --skip {each.name}"
+            raise GraphoptError(f"pass {each.name} failed with {type(error).__name__}: {error}. {remedy}.") from error
         changed = len(record.rewrites) > done
         if changed and not each.chooses_names:
-            self._settle()
+            self._update_control_flow()
             check_structure(self.graph)
         record.seconds += time.perf_counter() - start
-        if self._after_pass:
-            self._after_pass(each.name, self.graph)
         return changed
 
-    def _settle(self) -> None:
+    def _update_control_flow(self) -> None:
         """Bring control-flow ops in line with their blocks, and free variables that are no longer state."""
         for op in reversed(list(self.graph.root.walk())) if len(self.graph.blocks) > 1 else ():
             for block in op.blocks:
                 forget_unused(sync_captures(block))
         if split_state(self.graph):
             infer_types(self.graph)
-
-    def _weight_bytes(self) -> int:
-        return sum(value.weight.data.nbytes for value in self.graph.values() if value.weight)
-
-
-def _add_placeholder_weight(graph: Graph) -> None:
-    """Paddle 2.6 cannot load an empty weight file, and the caller still names one."""
-    value = graph.declare(Value(graph.unique_name("placeholder"), graph.root, persistable=True))
-    value.weight = Weight(np.zeros(1, "float32"))

@@ -23,6 +23,7 @@ def prepare(graph: Graph, options: Options) -> Graph:
     for name, shape in options.input_shapes.items():
         _fix_shape(_find(name, graph.inputs, "input"), shape)
         fixed |= {(name, axis) for axis, size in enumerate(shape) if size >= 0}
+    graph.has_weight_file = any(value.weight for value in graph.values())
     type_inputs(graph, fixed)
     infer_types(graph)
     return graph

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..analysis.memory import MemoryEstimate, estimate_memory
 from ..formats.weights import stored_bytes
 from ..ir import Graph
 from ..options import Options
 from ..rewrite import Miss, PassRecord, Rewrite
 from ..runtime.verdict import Verification
+from ..targets.predictor.memory import MemoryEstimate, estimate_memory
 
 
 @dataclass(frozen=True)

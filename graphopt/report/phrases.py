@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ..analysis.memory import MemoryEstimate
 from ..rewrite import Miss, PassRecord, Rewrite
 from ..runtime.verdict import Verification
+from ..targets.predictor.memory import MemoryEstimate
 from .model import Gate, LikeMisses, Report, Snapshot
 from .wording import change, counted, shapes, size, some
 

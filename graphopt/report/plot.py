@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..analysis.memory import MemoryEstimate
+from ..targets.predictor.memory import MemoryEstimate
 from .wording import size
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 80, 36, 780, 240

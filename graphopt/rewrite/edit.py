@@ -9,6 +9,8 @@ from ..ir import Block, Op, Value
 from ..ops import info_of, is_pure, unknown_attribute
 from ..ops.build import sync_captures
 
+PLACEHOLDER = "placeholder"  # The weight that keeps a weight file from being empty. No op reads it.
+
 
 class Refusal(Exception):
     """The pattern is there, but rewriting it would be unsafe or would not pay. The message says why."""
@@ -29,12 +31,13 @@ class Edit:
         self.replacements: dict[Value, Value] = {}
         self.removed: list[Op] = []
         self.absorbed: list[Op] = []
-        self.actions: list[tuple[str, Callable[[], object]]] = []
+        self.actions: list[Callable[[], object]] = []  # Changes that add and remove no op.
+        self.details: list[str] = []
         # Filled in by `check`:
         self.dying: dict[Op, None] = {}
         self.growth = 0
         self._adopted: dict[Value, Value] = {}  # A new value, with the old one that its producer will write instead.
-        self._sunk: list[Op] = []
+        self._moved_down: list[Op] = []
 
     def __bool__(self) -> bool:
         return bool(self.replacements or self.removed or self.actions)
@@ -53,7 +56,7 @@ class Edit:
             require(name is None, f"{op.type} has the attribute {name}, which a rewrite might invalidate")
         self._check_state_reads()
         self._check_order()
-        self.growth = _weight_bytes(self.fresh) - _weight_bytes(self._freed_weights())
+        self.growth = weight_bytes(self.fresh) - weight_bytes(self._freed_weights())
 
     def apply(self) -> None:
         graph = self.graph
@@ -61,13 +64,15 @@ class Edit:
         for op in self.added:
             # The anchors may be about to go, so positions are taken first.
             op.block.place(op, self.added[op])
-        for op in self._sunk:
+        for op in self._moved_down:
             op.block.place(op, self.anchor)
         writers = {old: self._writer_of(old) for old in self._adopted.values()}
         for op in self.dying:
             if op in graph:
                 graph.remove(op)
-        self._add_ops({old: self._vacate(old, writer) for old, writer in writers.items() if writer and writer in graph})
+        self._add_ops(
+            {old: self._give_spare_output(old, writer) for old, writer in writers.items() if writer and writer in graph}
+        )
         for old, new in self.replacements.items():
             new = self._adopted.get(new, new)
             if new is not old:
@@ -76,7 +81,7 @@ class Edit:
         for block in {op.block for op in self.added} - {graph.root}:
             self._list_captures(block)
         forget_unused(orphans)
-        for _, action in self.actions:
+        for action in self.actions:
             action()
 
     def _writer_of(self, old: Value) -> Op | None:
@@ -114,7 +119,7 @@ class Edit:
         def is_unread(value: Value) -> bool:
             if value in self.replacements:
                 return value.is_state or not gained[value]
-            kept = value.is_output or value.persistable or value.pinned
+            kept = value.is_output or value.persistable or value.escapes
             return not (kept or gained[value]) and lost[value] == len(flow[value])
 
         def kill(op: Op) -> None:
@@ -140,7 +145,7 @@ class Edit:
                 require(unread, f"a result of {op.type} has another reader")
 
     def _is_read_after(self, state: Value, op: Op) -> bool:
-        if state.is_output or state.persistable or state.pinned:
+        if state.is_output or state.persistable or state.escapes:
             return True
         readers = [reader for reader in state.readers if reader not in self.dying and not reader.blocks]
         if not op.block.encloses(state.block):  # An enclosing loop may come round to an earlier reader.
@@ -159,7 +164,7 @@ class Edit:
             old_places = [_position(op, block) for op in state.readers if op in self.dying]
             start = min((place for place in old_places if place), default=_position(self.root, block))
             start, end = sorted((start, new_place.position))
-            require(start == end or not state.pinned, "an op that graphopt does not know may change an input")
+            require(start == end or not state.escapes, "an op that graphopt does not know may change an input")
             overwritten = any(start <= _position(op, block) < end for op in state.writers if op not in self.dying)
             require(not overwritten, "an input is overwritten in between")
 
@@ -178,16 +183,16 @@ class Edit:
                 readers = [op for op in readers if _position(op, place.block) < place.position]
                 require(not readers or place is self.anchor, "the result is needed before it can be computed")
                 early += readers
-        sunk: set[Op] = set()
+        moved: set[Op] = set()
         needed = {value for op in self.added for value in op.reads}
         while early:
             op = early.pop()
-            if op not in sunk and op not in self.dying and _position(op, block) < self.anchor.position:
+            if op not in moved and op not in self.dying and _position(op, block) < self.anchor.position:
                 movable = op.type == "fetch" or (is_pure(op) and not any(v.is_state for v in op.reads + op.writes))
                 require(movable and op.block is block and needed.isdisjoint(op.writes), "a result is needed midway")
-                sunk.add(op)
+                moved.add(op)
                 early += [reader for value in op.writes for reader in value.readers]
-        self._sunk = sorted(sunk, key=lambda op: op.position)
+        self._moved_down = sorted(moved, key=lambda op: op.position)
 
     def _freed_weights(self) -> list[Value]:
         flow = self.graph.flow
@@ -195,7 +200,7 @@ class Edit:
         weights = {value for op in self.dying for value in op.reads if value.is_weight} - kept
         return [value for value in weights if all(op in self.dying or op.blocks for op in flow.successors(value))]
 
-    def _vacate(self, old: Value, writer: Op) -> Value:
+    def _give_spare_output(self, old: Value, writer: Op) -> Value:
         """Have an op that lives on write a spare value in place of `old`."""
         spare = self.graph.declare(Value(self.graph.unique_name(old.name), writer.block))
         spare.type = old.type
@@ -243,7 +248,7 @@ def is_unused(value: Value) -> bool:
     graph = value.block.graph
     if value not in graph.flow or graph.flow[value] or value.writers or value.is_output:
         return False
-    return not value.persistable or (graph.has_weights and value.is_weight)
+    return not value.persistable or (graph.has_weights and value.is_weight and value.name != PLACEHOLDER)
 
 
 def _position(op: Op, block: Block) -> tuple[float, ...]:
@@ -252,5 +257,5 @@ def _position(op: Op, block: Block) -> tuple[float, ...]:
     return outer.position if outer else ()
 
 
-def _weight_bytes(values: Iterable[Value]) -> int:
+def weight_bytes(values: Iterable[Value]) -> int:
     return sum(value.weight.data.nbytes for value in values if value.weight)

@@ -3,61 +3,36 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..analysis.constants import constant_of, is_constant
-from ..analysis.memory_optim import MemoryOptim
-from ..analysis.shapes import infer_op, weight_type
+from ..analysis.shapes import infer_op, infer_types, weight_type
 from ..errors import BrokenGraphError
 from ..formats.weights import derived_weight
-from ..ir import Array, Graph, Op, Slots, UndecidableError, Value
+from ..ir import Array, Op, Slots, TensorType, UndecidableError, Value, split_state
 from ..ops import get, info_of, result
 from ..ops.build import complete_op
-from ..ops.state import mark_idle_outputs
-from ..options import Options
-from .edit import Edit, Refusal, require
+from ..ops.state import mark_unwritten_outputs
+from .edit import Edit, Refusal, forget_unused, require, weight_bytes
 from .record import Miss, OpRecord, PassRecord, Rewrite
+from .rules import Rule, RuleFunction, is_understood
+from .run import Run
 
-RuleFunction = Callable[[Op, "Rewriter"], None]
-
-
-@dataclass(frozen=True)
-class Rule:
-    name: str
-    op_types: tuple[str, ...]  # Empty for a rule that looks at every op.
-    function: RuleFunction
-
-
-def rule(*op_types: str) -> Callable[[RuleFunction], Rule]:
-    """Make a rule of a function that is called on each op of these types, unless the op is opaque.
-
-    It returns when the op is not its pattern, calls `require` for what makes the pattern safe, and plans its
-    change. Nothing changes until it has returned and the rewriter's own checks have passed.
-    """
-    return lambda function: Rule(function.__name__.replace("_", "-"), op_types, function)
+_UNDECIDED = "a rank or a size that the rule depends on is known only at run time"
 
 
 class Rewriter:
-    def __init__(
-        self,
-        graph: Graph,
-        options: Options,
-        record: PassRecord,
-        room: int,
-        input_memory: MemoryOptim,
-        fuel: int | None = None,
-    ) -> None:
-        self.graph = graph
-        self.options = options
+    def __init__(self, run: Run, record: PassRecord) -> None:
+        self.run = run
+        self.graph = run.graph
+        self.options = run.options
+        self.target = run.target
         self.record = record
-        self.room = room  # The bytes by which the weights may still grow.
-        self.input_memory = input_memory  # What Paddle would have made of the program before any pass.
-        self.fuel = fuel  # How many more rewrites may apply. Limited when a fault is being traced.
-        self.has_weight_file = any(value.weight for block in graph.blocks for value in block.values)
+        self.room = run.weight_limit - weight_bytes(run.graph.values())  # The bytes by which weights may still grow.
         self._root: Op | None = None
         self._planned: Edit | None = None
 
@@ -71,7 +46,7 @@ class Rewriter:
         while pending:
             op = pending.pop()
             if op.type not in by_type:
-                by_type[op.type] = [each for each in rules if not each.op_types or op.type in each.op_types]
+                by_type[op.type] = [each for each in rules if not each.kinds or op.is_a(*each.kinds)]
             if not by_type[op.type] or op not in self.graph or not is_understood(op):
                 continue
             for each in by_type[op.type]:
@@ -81,30 +56,37 @@ class Rewriter:
             if len(self.record.rewrites) > most_rewrites:
                 raise BrokenGraphError(f"rule {self.record.rewrites[-1].rule} rewrites without end")
 
-    def attempt(self, name: str, root: Op, plan: RuleFunction) -> list[Op] | None:
-        """Plan one edit and apply it, or record why not. Returns the ops added, or None if nothing changed."""
+    def attempt(self, name: str, root: Op, plan: RuleFunction, *, is_news: bool = True) -> list[Op] | None:
+        """Plan one edit and apply it, or record why not. Returns the ops added, or None if nothing changed.
+
+        An edit that only restores what the input program had is not news. It can be traced, but is not reported.
+        """
         self._root, self._planned = root, None
         try:
             plan(root, self)
             edit: Edit | None = self._planned
-            if not edit or self.fuel == 0:
+            if not edit or self.run.is_spent:
                 return None
             edit.check()
             self.require_room(edit.growth)
-        except Refusal as refusal:
-            self.decline(name, root, str(refusal))
+        except (Refusal, UndecidableError) as refusal:
+            self.decline(name, root, str(refusal) if isinstance(refusal, Refusal) else _UNDECIDED)
             return None
-        except UndecidableError:
-            return None  # The rule asked about a size that is not known, so its pattern is not proved.
         removed = tuple(map(OpRecord.of, sorted(edit.dying, key=lambda op: op.position)))
         label = _label(root)
         edit.apply()
-        detail = "; ".join(text for text, _ in edit.actions)
         added = tuple(map(OpRecord.of, edit.added))
-        self.record.rewrites.append(Rewrite(name, label, removed, added, detail, root.location))
+        rewrite = Rewrite(name, label, removed, added, "; ".join(edit.details), root.location)
+        self.run.history.append((self.record.name, rewrite))
+        if is_news:
+            self.record.rewrites.append(rewrite)
         self.room -= edit.growth
-        self.fuel = self.fuel and self.fuel - 1
         return list(edit.added)
+
+    def refresh_types(self) -> None:
+        """Infer types again within a pass, after an edit that may have made more of them known."""
+        split_state(self.graph)
+        infer_types(self.graph)
 
     def decline(self, name: str, op: Op, reason: str) -> None:
         """Record a miss from outside a rule."""
@@ -135,10 +117,10 @@ class Rewriter:
     def weight(self, data: Array, hint: str) -> Value:
         """A new weight, named after `hint`."""
         require(self.graph.has_weights, "needs the weights")
-        require(self.has_weight_file, "the model has no weight file to add to")
+        require(self.graph.has_weight_file, "the model has no weight file to add to")
         name = self.graph.unique_name(re.sub(r"[^A-Za-z0-9_.]|^\.", "_", hint)[:100])  # It may become a file name.
         value = Value(name, self.graph.root, persistable=True)
-        value.weight = derived_weight(data)
+        value.weight, value.is_derived = derived_weight(data), True
         value.type = weight_type(value)
         self._edit.fresh[value] = None
         return value
@@ -166,10 +148,10 @@ class Rewriter:
         inputs = {slot: list(values) for slot, values in {**op.inputs, **inputs}.items()}
         copy = Op(op.type, inputs, {}, {**op.attrs, **attrs}, anchor.block)
         copy.origin = op.origin
-        unchanged = {output: source for source, output in get(op.type).idle_outputs(op) if output in op.idle}
+        unchanged = {output: source for source, output in get(op.type).unwritten_outputs(op) if output in op.unwritten}
         for slot, values in op.outputs.items():
             copy.outputs[slot] = (
-                list(inputs[unchanged[slot]]) if slot in op.idle else self._new_values(copy, len(values))
+                list(inputs[unchanged[slot]]) if slot in op.unwritten else self._new_values(copy, len(values))
             )
         return self._plan(copy, anchor)
 
@@ -198,9 +180,42 @@ class Rewriter:
         """Remove an op, even an impure one. Refuses if a result that was not replaced is still read."""
         self._edit.removed.append(op)
 
-    def change(self, detail: str, action: Callable[[], object]) -> None:
-        """Plan a change that adds and removes no op, such as to names or attributes."""
-        self._edit.actions.append((detail, action))
+    def describe(self, detail: str) -> None:
+        """Say in the report what the lists of removed and added ops do not show."""
+        self._edit.details.append(detail)
+
+    # Planning changes that add and remove no op
+
+    def rename(self, values: Iterable[Value], name: str) -> None:
+        """Put values in the variable `name`. Only a pass that `chooses_names` may."""
+        self._edit.actions += [partial(setattr, value, "name", name) for value in values]
+
+    def redeclare(self, value: Value, type: TensorType) -> None:
+        """Change the type that the file gives a value."""
+        self._edit.actions.append(partial(setattr, value, "declared", type))
+
+    def swap_operands(self, op: Op) -> None:
+        """Exchange X and Y."""
+        inputs = {**op.inputs, "X": op.inputs["Y"], "Y": op.inputs["X"]}
+        self._edit.actions.append(partial(setattr, op, "inputs", inputs))
+
+    def drop_attributes(self, op: Op, names: Container[str]) -> None:
+        kept = {name: value for name, value in op.attrs.items() if name not in names}
+        self._edit.actions.append(partial(setattr, op, "attrs", kept))
+
+    def drop_outputs(self, op: Op, slots: Collection[str]) -> None:
+        """Take away output slots whose values nothing reads."""
+        kept = {slot: values for slot, values in op.outputs.items() if slot not in slots}
+        self._edit.actions.append(partial(self.graph.rewire, op, outputs=kept))
+        self.forget([value for slot in slots for value in op.outputs[slot]])
+
+    def forget(self, values: Sequence[Value]) -> None:
+        """Remove the declarations of those values that no op names."""
+        self._edit.actions.append(partial(forget_unused, values))
+
+    def declare(self, weight: Value) -> None:
+        """Store a new weight even though no op reads it."""
+        self._edit.actions.append(partial(self.graph.declare, weight))
 
     @property
     def _edit(self) -> Edit:
@@ -214,7 +229,7 @@ class Rewriter:
 
     def _plan(self, op: Op, anchor: Op) -> Op:
         op.location = self._edit.root.location
-        mark_idle_outputs(op)
+        mark_unwritten_outputs(op)
         infer_op(op)
         self._edit.added[op] = anchor
         self._edit.fresh.update(dict.fromkeys(op.writes, op))
@@ -238,15 +253,6 @@ def _as_attribute(operand: Any) -> Any:
     if isinstance(operand, np.generic):
         return operand.item()
     return operand
-
-
-def is_understood(op: Op) -> bool:
-    """Whether neither the op nor any op around it is opaque."""
-    while info_of(op):
-        if op.block.owner is None:
-            return op.block.parent is None
-        op = op.block.owner
-    return False
 
 
 def _label(op: Op) -> str:

@@ -2,7 +2,6 @@
 
 from graphopt.pipeline import Pass
 
-from ..fusion_guards import FUSION_GUARDS
 from .gating import factor_gate
 from .layout import fold_pad_into_convolution, merge_reshapes, merge_transposes, transpose_without_squeezing
 from .linear_maps import merge_consecutive_linears, merge_parallel_linears, merge_sibling_convolutions
@@ -23,6 +22,5 @@ ALGEBRA = Pass(
         repeat_pixels,
         convolve_before_upsampling,
         merge_transposed_convolutions,
-        *FUSION_GUARDS,
     ),
 )

@@ -6,7 +6,7 @@ from graphopt.ir import Op
 from graphopt.ops import attr, result
 from graphopt.rewrite import Rewriter, rule
 
-from ..affine.maps import Affine, emit_affine
+from ..common.affine_maps import Affine, emit_affine
 
 
 @rule("elementwise_add")

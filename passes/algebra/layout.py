@@ -1,22 +1,14 @@
 """Ops that only move data: two in a row become one, and zero padding joins the convolution behind it."""
 
-from graphopt.analysis.fusion import CONVOLUTIONS
 from graphopt.ir import Expr, Op, Value
-from graphopt.ops import attr, result
-from graphopt.ops.layout import is_channels_last
-from graphopt.ops.padding import pad_borders
-from graphopt.ops.window import explicit_paddings
+from graphopt.ops import attr, explicit_paddings, has_overrides, is_channels_last, pad_borders, result, traits
 from graphopt.rewrite import Rewriter, rule
 
-from ..buffer_elision import RESHAPES
 
-_TRANSPOSES = ("transpose", "transpose2")
-
-
-@rule(*_TRANSPOSES)
+@rule(traits.TRANSPOSE)
 def merge_transposes(second: Op, rewrite: Rewriter) -> None:
     """transpose(transpose(x)) -> transpose(x), or x"""
-    first = second.input("X").made_by(*_TRANSPOSES)
+    first = second.input("X").made_by(traits.TRANSPOSE)
     if first is None or first.block is not second.block or first.input("X").type.lod:
         return
     x, inner = first.input("X"), attr(first, "axis")
@@ -25,10 +17,10 @@ def merge_transposes(second: Op, rewrite: Rewriter) -> None:
         rewrite.update(second, X=x, axis=order)
 
 
-@rule(*RESHAPES)
+@rule(traits.VIEW)
 def merge_reshapes(second: Op, rewrite: Rewriter) -> None:
     """reshape(reshape(x)) -> reshape(x), where attributes can say the final shape"""
-    first = second.input("X").made_by(*RESHAPES)
+    first = second.input("X").made_by(traits.VIEW)
     if first is None or first.block is not second.block or not result(first).sole_reader:
         return
     x, y = first.input("X"), result(second)
@@ -44,7 +36,7 @@ def merge_reshapes(second: Op, rewrite: Rewriter) -> None:
 @rule("unsqueeze2", "reshape2")
 def transpose_without_squeezing(last: Op, rewrite: Rewriter) -> None:
     """unsqueeze(transpose(squeeze(x))) -> transpose(x)"""
-    transpose = last.input("X").made_by(*_TRANSPOSES)
+    transpose = last.input("X").made_by(traits.TRANSPOSE)
     squeeze = transpose and transpose.input("X").made_by("squeeze2")
     if not transpose or not squeeze or not (result(squeeze).sole_reader and result(transpose).sole_reader):
         return
@@ -58,7 +50,7 @@ def transpose_without_squeezing(last: Op, rewrite: Rewriter) -> None:
         rewrite.replace(result(last), rewrite.emit("transpose2", X=x, axis=order))
 
 
-@rule(*CONVOLUTIONS)
+@rule(traits.CONVOLUTION)
 def fold_pad_into_convolution(conv: Op, rewrite: Rewriter) -> None:
     """conv(pad(x)) -> conv(x) with more padding"""
     found = _zero_padding(conv.input("Input"))
@@ -77,8 +69,8 @@ def _zero_padding(padded: Value) -> tuple[Value, list[tuple[int, int]]] | None:
     """The image that `padded` surrounds with zeros, and the border on each of its axes."""
     # Paddle 2 pads an image by giving it a depth of 1 for pad3d.
     squeeze = padded.made_by("squeeze2")
-    pad = (squeeze.input("X") if squeeze else padded).made_by("pad", "pad2d", "pad3d")
-    if pad is None or not padded.sole_reader or not result(pad).sole_reader or len(pad.reads) > 1:
+    pad = (squeeze.input("X") if squeeze else padded).made_by(traits.PAD)
+    if pad is None or not padded.sole_reader or not result(pad).sole_reader or has_overrides(pad):
         return None
     if pad.attrs.get("mode", "constant") != "constant" or pad.attrs.get("value") or pad.attrs.get("pad_value"):
         return None

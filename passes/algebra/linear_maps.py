@@ -1,18 +1,15 @@
 """Two linear ops, one after the other or side by side, become one where that is less work."""
 
 import math
-from itertools import islice
 
 import numpy as np
 
-from graphopt.analysis.fusion import CONVOLUTIONS, TRANSPOSED
 from graphopt.ir import Array, Op, Value
-from graphopt.ops import attr, result
-from graphopt.ops.window import explicit_paddings
+from graphopt.ops import attr, explicit_paddings, result, traits
 from graphopt.rewrite import Rewriter, rule
 
-from ..layers import Layer
-from ..linear import LINEAR_OPS, Linear
+from ..common.layers import Layer
+from ..common.linear import LINEAR_OPS, Linear
 
 _MOST_MULTIPLICATIONS = 2**32  # Keeps the tool itself quick on huge weights.
 _BLOCK = 16
@@ -26,7 +23,7 @@ def merge_consecutive_linears(op: Op, rewrite: Rewriter) -> None:
     if not second or not first or first.linear.op.block is not op.block or second.has_activation:
         return
     inner = first.linear
-    if inner.groups > 1 or inner.op.type in TRANSPOSED or inner.output_axis != second.input_axis:
+    if inner.groups > 1 or inner.op.type in traits.TRANSPOSED_CONVOLUTION or inner.output_axis != second.input_axis:
         return
     if inner.is_convolution != second.is_convolution:
         return
@@ -67,8 +64,8 @@ def merge_sibling_convolutions(op: Op, rewrite: Rewriter) -> None:
 
     oneDNN computes channels in blocks of 16, so two heads of 24 cost 64 apart and 48 together.
     """
-    readers = list(islice(rewrite.graph.flow.successors(op.input("Input")), 3))
-    if len(readers) != 2 or rewrite.options.target != "cpu" or op is not min(readers, key=lambda each: each.position):
+    readers = op.input("Input").readers if op.input("Input").reader_count == 2 else []
+    if not readers or not rewrite.target.has_onednn or op is not min(readers, key=lambda each: each.position):
         return
     layers = [layer for reader in readers if reader.block is op.block and (layer := Layer.starting_at(reader))]
     layers.sort(key=lambda layer: layer.linear.op.position)
@@ -99,7 +96,7 @@ def _margins(large: Linear, small: Linear) -> list[tuple[int, int]] | None:
     """The zero taps that make the small op's window the large one's. None if there are no such."""
     if not (large.is_convolution or small.is_convolution):
         return [] if large.gain else None
-    if large.op.type not in CONVOLUTIONS or small.op.type not in CONVOLUTIONS:
+    if large.op.type not in traits.CONVOLUTION or small.op.type not in traits.CONVOLUTION:
         return None
     if (large.groups, large.output_axis, attr(large.op, "strides")) != (
         small.groups,

@@ -3,15 +3,12 @@
 import numpy as np
 
 from graphopt.ir import Array, Op, Value
-from graphopt.ops import attr, result
-from graphopt.ops.layout import is_channels_last
-from graphopt.ops.window import explicit_paddings
+from graphopt.ops import attr, axis_of, explicit_paddings, has_overrides, is_channels_last, overriding, result, traits
 from graphopt.rewrite import Rewriter, rule
 
-from ..layers import Layer
+from ..common.layers import Layer
 
 _FEWEST_CHANNELS = 16  # With fewer, oneDNN's transposed convolution loses what it saves.
-_ACTIVATIONS = ("relu", "relu6", "hard_swish", "sigmoid", "tanh")  # Paddle fuses these with a convolution.
 _FACTORS = (2, 4, 8, 16, 32)  # Other factors round, so that a pixel is not always repeated equally often.
 
 
@@ -19,8 +16,8 @@ _FACTORS = (2, 4, 8, 16, 32)  # Other factors round, so that a pixel is not alwa
 def repeat_pixels(op: Op, rewrite: Rewriter) -> None:
     """An enlargement that only repeats pixels -> the one form of it that oneDNN has a kernel for"""
     factor = _repeats(op)
-    is_fast = op.type == "nearest_interp_v2" and len(op.reads) == 1 and not attr(op, "align_corners")
-    if factor and not is_fast and rewrite.options.target == "cpu" and not op.input("X").type.lod:
+    is_fast = op.type == "nearest_interp_v2" and not has_overrides(op) and not attr(op, "align_corners")
+    if factor and not is_fast and rewrite.target.has_onednn and not op.input("X").type.lod:
         rewrite.replace(result(op), _enlarged(rewrite, op.input("X"), factor))
 
 
@@ -31,17 +28,13 @@ def convolve_before_upsampling(conv: Op, rewrite: Rewriter) -> None:
     A 3x3 window on an image whose pixels are doubled sees only 2x2 different ones, so 4/9 of the work is enough.
     """
     layer = Layer.starting_at(conv)
-    if layer is None or rewrite.options.target != "cpu" or not _is_plain(conv) or not layer.linear.input.sole_reader:
+    if layer is None or not rewrite.target.has_onednn or not _is_plain(conv) or not layer.linear.input.sole_reader:
         return
     x, (outputs, inputs, *window) = layer.linear.input, map(int, layer.linear.weight.type.dims)
     if attr(conv, "strides") != [1, 1] or window != [3, 3] or explicit_paddings(conv) != [(1, 1), (1, 1)]:
         return
     concat = x.made_by("concat")
-    parts = (
-        concat.inputs["X"]
-        if concat and attr(concat, "axis") in (1, -3) and not concat.optional_input("AxisTensor")
-        else [x]
-    )
+    parts = concat.inputs["X"] if concat and axis_of(concat) in (1, -3) else [x]
     coarse = [part for part in parts if _upsampling_factor(part)]
     fine = [part for part in parts if part not in coarse]
     is_coarse = np.repeat([part in coarse for part in parts], [int(part.type.dims[1]) for part in parts])
@@ -77,7 +70,7 @@ def merge_transposed_convolutions(op: Op, rewrite: Rewriter) -> None:
     """
     first = Layer.starting_at(op)
     activation = first and first.output.sole_reader
-    if not first or not activation or activation.type not in _ACTIVATIONS or rewrite.options.target != "cpu":
+    if not first or not activation or not _is_fused(activation, rewrite) or not rewrite.target.has_onednn:
         return
     second = Layer.starting_at(result(activation).sole_reader)
     if not second or second.linear.op.block is not op.block or not (_tiles(op) and _tiles(second.linear.op)):
@@ -102,9 +95,13 @@ def merge_transposed_convolutions(op: Op, rewrite: Rewriter) -> None:
     hidden = result(rewrite.clone(activation, X=convolve(first.linear.input, first, widening, outer**2)))
     tiles = convolve(hidden, second, narrowing, (outer * inner) ** 2)
     y, last = second.output, second.output.sole_reader
-    if last and last.type in _ACTIVATIONS and last.block is op.block and not result(last).is_state:
+    if last and _is_fused(last, rewrite) and last.block is op.block and not result(last).is_state:
         y, tiles = result(last), result(rewrite.clone(last, X=tiles))  # Ahead of the shuffle, Paddle fuses it.
     rewrite.replace(y, rewrite.emit("pixel_shuffle", X=tiles, upscale_factor=outer * inner))
+
+
+def _is_fused(op: Op, rewrite: Rewriter) -> bool:
+    return op.type in traits.ACTIVATION and op.type in rewrite.target.fused_activations
 
 
 def _is_plain(conv: Op) -> bool:
@@ -128,7 +125,7 @@ def _upsampling_factor(value: Value) -> int | None:
 
 def _repeats(op: Op) -> int | None:
     """How often an interpolation repeats each pixel along both axes, if that is all that it does."""
-    if is_channels_last(op) or op.optional_input("Scale"):
+    if is_channels_last(op) or overriding(op, "scale"):
         return None
     height, width = op.input("X").type.dims[2:]
     for factor in (2,) if attr(op, "align_corners") else _FACTORS:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from graphopt.analysis.layouts import has_channels_last
 from graphopt.pipeline import Pass
 from graphopt.rewrite import Rewriter
 
@@ -10,10 +9,10 @@ from .inplace import reuse_in_place
 from .reuse import reuse_buffers
 
 
-def _unless_channels_last(run: Callable[[Rewriter], None]) -> Callable[[Rewriter], None]:
+def _where_safe(run: Callable[[Rewriter], None]) -> Callable[[Rewriter], None]:
     def guarded(rewrite: Rewriter) -> None:
-        if has_channels_last(rewrite.graph):
-            rewrite.decline("share-variable", rewrite.graph.root.ops[0], "oneDNN makes shared variables unsafe in NHWC")
+        if reason := rewrite.target.memory.obstacle(rewrite.graph):
+            rewrite.decline("share-variable", rewrite.graph.root.ops[0], reason)
         else:
             run(rewrite)
 
@@ -23,14 +22,14 @@ def _unless_channels_last(run: Callable[[Rewriter], None]) -> Callable[[Rewriter
 INPLACE_REUSE = Pass(
     "inplace-reuse",
     "Let an op write its result over an input that nothing needs any more",
-    run=_unless_channels_last(reuse_in_place),
+    run=_where_safe(reuse_in_place),
     targets=("cpu",),
     chooses_names=True,
 )
 BUFFER_REUSE = Pass(
     "buffer-reuse",
     "Let later results take the variables of finished ones",
-    run=_unless_channels_last(reuse_buffers),
+    run=_where_safe(reuse_buffers),
     targets=("cpu",),
     chooses_names=True,
 )

@@ -2,28 +2,20 @@
 
 from collections.abc import Hashable
 
-from graphopt.analysis.fusion import ACTIVATIONS, CONVOLUTIONS, TRANSPOSED
-from graphopt.formats.encode import common_dims, declaration
-from graphopt.ir import Block, Op, Value
-from graphopt.ops import attr
+from graphopt.ir import Block, Value, common_dims, declaration
+from graphopt.rewrite import Rewriter
+from graphopt.targets import MemoryModel
 
 from .buffers import Buffer
 
-# Neither Paddle's passes nor its new IR need the declared dims of these ops' operands, beyond the rank.
-_IGNORE_DECLARED_DIMS = {
-    *CONVOLUTIONS, *TRANSPOSED, *ACTIVATIONS, "batch_norm", "scale", "concat", "split", "elementwise_add",
-    "elementwise_mul", "elementwise_sub", "pool2d", "nearest_interp", "nearest_interp_v2", "bilinear_interp",
-    "bilinear_interp_v2", "silu", "im2sequence", "exp", "reciprocal", "pixel_shuffle", "shape",
-}  # fmt: skip
 
-
-def sharing_classes(buffers: list[Buffer]) -> dict[Buffer, Hashable]:
+def sharing_classes(buffers: list[Buffer], memory: MemoryModel) -> dict[Buffer, Hashable]:
     """Buffers may share a variable only within a class: equal declarations, or equal ranks where no op minds."""
     buffer_of = {value: buffer for buffer in buffers for value in buffer.values}
     exact = [
         buffer
         for buffer in buffers
-        if any(map(_trusts_declared_dims, buffer.users))
+        if any(map(memory.trusts_declared_dims, buffer.users))
         or any(partner not in buffer_of for value in buffer.values for partner in residual_partners(value))
     ]
     seen = set(exact)
@@ -49,23 +41,13 @@ def _may_widen(value: Value) -> bool:
     return value.kind == "tensor" and not value.is_output
 
 
-def _trusts_declared_dims(op: Op) -> bool:
-    if op.type == "transpose2":  # Attention is matched by the dims around a transpose.
-        return not any(reader.type == "im2sequence" for value in op.writes for reader in value.readers)
-    if op.type == "pool2d":
-        return bool(attr(op, "adaptive")) and attr(op, "ksize") != [1, 1]
-    if op.type == "elementwise_add" and not any(value.persistable for value in op.reads):
-        # Declared alike, a broadcast would be taken for a residual.
-        x, y = (value.type.shape or () for value in op.reads)
-        return len(x) != len(y) or any(a != b and 1 in (a, b) for a, b in zip(x, y))
-    return op.type not in _IGNORE_DECLARED_DIMS
-
-
-def declare_alike(block: Block) -> None:
+def declare_alike(block: Block, rewrite: Rewriter) -> None:
     """Sharing turns declared dims into -1. Operands of a residual add that were declared alike must stay so."""
-    import networkx  # Listing the passes does without it.
+    import networkx  # Imported here because it is slow to import, and `list-passes` does not need it.
 
-    values = [value for buffer in Buffer.all_in(block) for value in buffer.values if _may_widen(value)]
+    values = [
+        value for buffer in Buffer.all_in(block, rewrite.target.memory) for value in buffer.values if _may_widen(value)
+    ]
     declared = {value: declaration(value) for value in values}
     links: networkx.Graph[Value | str] = networkx.Graph()
     links.add_edges_from((value, value.name) for value in values)
@@ -76,4 +58,4 @@ def declare_alike(block: Block) -> None:
         if len(shapes) > 1:
             common = common_dims(shapes)
             for value in members:
-                value.declared = declared[value]._replace(shape=common)
+                rewrite.redeclare(value, declared[value]._replace(shape=common))

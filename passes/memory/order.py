@@ -6,14 +6,14 @@ if it depends on it, and cannot be fused with it.
 
 from collections.abc import Iterable
 
-from graphopt.analysis.fusion import may_fuse
 from graphopt.ir import Block, Op
+from graphopt.targets import MemoryModel
 
 _WINDOW = 2048  # Ops farther apart count as unordered, which keeps the cost linear.
 
 
 class Order:
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Block, memory: MemoryModel) -> None:
         self.index = {op: index for index, op in enumerate(block.ops)}
         # For each op, bit k stands for the op k places before it.
         self._finished: list[int] = []
@@ -26,7 +26,7 @@ class Order:
                 producer = value.producer
                 if producer in self.index and (distance := index - self.index[producer]) < _WINDOW:
                     before |= (ancestors[index - distance] | 1) << distance
-                    if may_fuse(producer, value, op):
+                    if memory.may_fuse(producer, value, op):
                         fusible |= (partners[index - distance] | 1) << distance
             ancestors.append(before & window)
             partners.append(fusible & window)

@@ -10,62 +10,65 @@ from collections.abc import Hashable
 from functools import partial
 from itertools import islice
 
-from graphopt.analysis.fusion import vanishes
-from graphopt.analysis.sizes import Sizes
-from graphopt.formats.encode import declaration
-from graphopt.ir import Block, Graph, Op, Value
-from graphopt.ops import get, is_pure
-from graphopt.rewrite import Rewriter
+from graphopt.ir import Block, Graph, Op, Value, declaration
+from graphopt.ops import (
+    get,
+    is_pure,
+)
+from graphopt.rewrite import Rewriter, Sizes
+from graphopt.targets import MemoryModel
 
-from .buffers import Buffer, Plan, Variable, shareable_values, values_in, was_shared
+from .buffers import Buffer, Plan, Variable, values_in, was_shared
+from .choice import choose_plan
 from .declarations import declare_alike, sharing_classes
 from .order import Order
-from .restraint import harmless_plan
 
 _MOST_CANDIDATES = 48  # Variables to try for one buffer, which keeps the cost linear in a very wide program.
 _SMALLEST_SCRATCH = 2**14  # bytes
 
 
 def reuse_buffers(rewrite: Rewriter) -> None:
-    variables = _choose_plan(rewrite)
+    variables = _make_plan(rewrite)
     for variable in variables:
-        values = values_in(variable)
-        if was_shared(variable):
-            _rename(values)
-        else:
-            rewrite.attempt("share-variable", variable[1].first, partial(_share, values))
-    for block in {variable[0].first.block for variable in variables}:
-        declare_alike(block)
+        plan = partial(_share, values_in(variable))
+        rewrite.attempt("share-variable", variable[1].first, plan, is_news=not was_shared(variable))
+    for block in dict.fromkeys(variable[0].first.block for variable in variables):
+        rewrite.attempt("declare-alike", block.ops[0], lambda op, edit: declare_alike(op.block, edit), is_news=False)
 
 
-def _choose_plan(rewrite: Rewriter) -> Plan:
-    graph = rewrite.graph
+def _make_plan(rewrite: Rewriter) -> Plan:
+    graph, memory = rewrite.graph, rewrite.target.memory
     sizes, excluded = Sizes(graph, rewrite.options.batch_size), _may_have_lod(graph)
-    blocks = [(sharing_classes(_reusable_buffers(block, excluded)), Order(block)) for block in graph.blocks]
+    blocks = [
+        (sharing_classes(_reusable_buffers(block, excluded, memory), memory), Order(block, memory))
+        for block in graph.blocks
+    ]
     scratch = _scratch_variables(graph.root, sizes)
     plans = [
-        scratch + [each for classes, order in blocks for each in _place(classes, order, sizes, tightest)]
+        scratch + [each for classes, order in blocks for each in _place(classes, order, sizes, memory, tightest)]
         for tightest in (False, True)
     ]
-    harmless = harmless_plan(graph, plans, sizes, rewrite.input_memory)
-    if harmless not in plans:
+    chosen = choose_plan(graph, plans, memory.planner(graph, sizes), rewrite.run.input_planner)
+    if chosen not in plans:
         rewrite.decline("share-variable", plans[0][0][0].first, "it would raise the peak under enable_memory_optim()")
-    return harmless
+    return chosen
 
 
-def _reusable_buffers(block: Block, excluded: set[Value]) -> list[Buffer]:
-    shareable = shareable_values(block) - excluded
-    return [each for each in Buffer.all_in(block) if shareable.issuperset(each.values)]
+def _reusable_buffers(block: Block, excluded: set[Value], memory: MemoryModel) -> list[Buffer]:
+    shareable = memory.shareable_values(block) - excluded
+    return [each for each in Buffer.all_in(block, memory) if shareable.issuperset(each.values)]
 
 
-def _place(classes: dict[Buffer, Hashable], order: Order, sizes: Sizes, tightest: bool) -> list[Variable]:
+def _place(
+    classes: dict[Buffer, Hashable], order: Order, sizes: Sizes, memory: MemoryModel, tightest: bool
+) -> list[Variable]:
     """Place each buffer in the largest variable that is free for it, or in the smallest. Neither always wins."""
     step = -1 if tightest else 1
     variables: dict[Hashable, list[Variable]] = {}
     converted: dict[int, set[str]] = defaultdict(set)
     for buffer in sorted(list(classes)[::step], key=lambda buffer: -sizes.nbytes(buffer.values[0])):
         # Values that fusion removes cost nothing among themselves, so they stay out of the others' way.
-        kind = (classes[buffer], all(map(vanishes, buffer.values)))
+        kind = (classes[buffer], all(map(memory.is_fused_away, buffer.values)))
         candidates = variables.setdefault(kind, [])
         tried = islice(reversed(candidates) if tightest else candidates, _MOST_CANDIDATES)
         free = (each for each in tried if buffer.conversions.isdisjoint(converted[id(each)]))
@@ -107,10 +110,6 @@ def _may_have_lod(graph: Graph) -> set[Value]:
     return tainted
 
 
-def _rename(values: list[Value]) -> None:
-    for value in values:
-        value.name = values[0].name
-
-
 def _share(values: list[Value], op: Op, rewrite: Rewriter) -> None:
-    rewrite.change(f"{len(values)} values share the variable {values[0].name}", partial(_rename, values))
+    rewrite.rename(values, values[0].name)
+    rewrite.describe(f"{len(values)} values share the variable {values[0].name}")

@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from graphopt.analysis.constants import constant_of, evaluate
+from graphopt.analysis.constants import constant_of, evaluate_op
 from graphopt.ir import DTYPE_CODES, Op, Value
 from graphopt.ops import info_of, result
 from graphopt.ops.creation import fill_value
-from graphopt.rewrite import Rewriter
-
-from ..literals import emit_literal
+from graphopt.rewrite import Rewriter, emit_literal
 
 
 class Builder:
@@ -119,7 +117,7 @@ class Builder:
         op = self.producers.get(value)
         if op is None:
             return self.rewrite.constant(value)
-        results = evaluate(op, {source: self.data(source) for source in op.reads})
+        results = evaluate_op(op, {source: self.data(source) for source in op.reads})
         assert results is not None, f"{op.type} has a kernel"
         return results[value].data
 

@@ -34,7 +34,7 @@ def fuse_loop(op: Op, rewrite: Rewriter) -> None:
 def _require_plain_body(loop: CountedLoop) -> None:
     require(isinstance(loop.count, Expr) or loop.count > 0, "the loop runs no step")
     for value in loop.op.writes:
-        require(not (value.persistable or value.pinned), "the loop writes a variable that outlives the call")
+        require(not (value.persistable or value.escapes), "the loop writes a variable that outlives the call")
     for op in loop.body.ops:
         # So that a float variable means the same throughout the arithmetic of a step.
         for value in op.reads if op.type not in ("assign", "write_to_array") or not op.writes[0].is_state else ():
@@ -49,7 +49,7 @@ def _plan(rewrite: Rewriter, loop: CountedLoop, steps: Sequence[Step]) -> None:
         rewrite.start_over()
         plan_fusion(rewrite, lambda build, lower: _hoist_cells(build, loop, LoopBody(build, lower, loop, steps)))
         why = obstacle if isinstance(obstacle, Refusal) else "a shape within it is not known"
-        rewrite.change(f"the loop stays without its cells: {why}", lambda: None)
+        rewrite.describe(f"the loop stays without its cells: {why}")
 
 
 def _hoist_cells(build: Builder, loop: CountedLoop, body: LoopBody) -> None:

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from graphopt.ir import Value
 from graphopt.ops import info_of
+from graphopt.ops.traits import VIEW as RESHAPES
 from graphopt.rewrite import Refusal, Rewriter
 
-from ..buffer_elision import RESHAPES
 from .batch import common_batch
 from .build import Builder, uniform_number
 from .kernels import Run, run_fused_lstm, run_gru, run_rnn

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from graphopt.ir import Dim, Op, Shape, Value
-from graphopt.ops import attr, info_of, result
-
-from ..buffer_elision import RESHAPES, is_identity
+from graphopt.ops import attr, info_of, is_identity, result
+from graphopt.ops.traits import VIEW as RESHAPES
 
 _COPIES = ("assign", "dropout", "scale", "cast")
 VIEWS = (*_COPIES, *RESHAPES)

@@ -8,16 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphopt.analysis.constants import is_constant
-from graphopt.analysis.fusion import is_fused_activation
 from graphopt.ir import Array, Op, Value
-from graphopt.ops import attr, info_of, is_pure, result
-from graphopt.ops.elementwise import aligned_shapes
-from graphopt.ops.layout import is_channels_last
-from graphopt.rewrite import Rewriter
+from graphopt.ops import (
+    aligned_shapes,
+    attr,
+    dropout_factor,
+    info_of,
+    is_channels_last,
+    is_pure,
+    overriding,
+    result,
+    scale_and_shift,
+    traits,
+)
+from graphopt.rewrite import Rewriter, is_constant
 
-_ARITHMETIC = ("elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div")
-AFFINE_OPS = ("scale", "batch_norm", "affine_channel", "dropout", *_ARITHMETIC)
+AFFINE_OPS = ("scale", "batch_norm", "affine_channel", "dropout", traits.ARITHMETIC)
 _ONE, _ZERO = np.ones(1), np.zeros(1)
 
 
@@ -52,9 +58,9 @@ class Step(NamedTuple):
 
     @staticmethod
     def of(op: Op | None) -> Step | None:
-        if op is None or op.type not in AFFINE_OPS or not info_of(op) or not is_pure(op):
+        if op is None or not op.is_a(*AFFINE_OPS) or not info_of(op) or not is_pure(op):
             return None
-        step = _arithmetic_step(op) if op.type in _ARITHMETIC else _other_step(op)
+        step = _arithmetic_step(op) if op.type in traits.ARITHMETIC else _other_step(op)
         if step is None or step.input.type.dtype not in ("float32", "float64") or result(op).is_state:
             return None
         before, after = step.input.type, result(op).type
@@ -67,11 +73,11 @@ class Step(NamedTuple):
             return rewrite.constant(op.input(slot)).astype(np.float64).ravel()
 
         if op.type == "scale":
-            scale = vector("ScaleTensor") if op.optional_input("ScaleTensor") else _ONE * attr(op, "scale")
-            return Affine(scale, attr(op, "bias") * (_ONE if attr(op, "bias_after_scale") else scale))
+            given = [overriding(op, name) for name in ("scale", "bias")]
+            scale, shift = scale_and_shift(op, *(rewrite.constant(each[0]).item() if each else None for each in given))
+            return Affine(_ONE * scale, _ONE * shift)
         if op.type == "dropout":
-            downgrades = attr(op, "dropout_implementation") != "upscale_in_train"
-            return Affine(_ONE - attr(op, "dropout_prob") * downgrades)
+            return Affine(_ONE * dropout_factor(op))
         if op.type == "affine_channel":
             return Affine(vector("Scale"), vector("Bias"))
         if op.type == "batch_norm":
@@ -152,7 +158,7 @@ class Chain:
 
 def emit_affine(rewrite: Rewriter, x: Value, affine: Affine, axis: int | None) -> Value:
     """Plan the cheapest ops that compute a map. There are two only where `has_single_op` is false."""
-    if axis is None and may_use_scale(x):
+    if axis is None and rewrite.target.accepts_scale_of(x):
         return rewrite.emit("scale", X=x, scale=affine.scale[0], bias=affine.shift[0])
 
     def weight(data: Array, role: str) -> Value:
@@ -162,7 +168,7 @@ def emit_affine(rewrite: Rewriter, x: Value, affine: Affine, axis: int | None) -
     if axis is None and affine.scales and affine.shifts and affine.is_invertible:  # Paddle fuses these two.
         shifted = rewrite.emit("elementwise_add", X=x, Y=weight(affine.shift / affine.scale, "shift"))
         return rewrite.emit("scale", X=shifted, scale=affine.scale[0])
-    if affine.scales and affine.shifts and has_single_op(x, axis):
+    if affine.scales and affine.shifts and has_single_op(rewrite, x, axis):
         epsilon = 2.0**-17
         return rewrite.emit(
             "batch_norm",
@@ -181,11 +187,6 @@ def emit_affine(rewrite: Rewriter, x: Value, affine: Affine, axis: int | None) -
     return rewrite.emit("elementwise_add", X=x, Y=weight(affine.shift, "shift"), axis=along) if affine.shifts else x
 
 
-def may_use_scale(x: Value) -> bool:
-    """Paddle Lite folds a `scale` into a convolution across its activation, and Paddle into any product's weight."""
-    return not (is_fused_activation(x) or x.made_by("matmul", "matmul_v2"))
-
-
-def has_single_op(x: Value, axis: int | None) -> bool:
+def has_single_op(rewrite: Rewriter, x: Value, axis: int | None) -> bool:
     """Whether `scale` serves, or else batch_norm, which every consumer has for images and which fuses a relu."""
-    return may_use_scale(x) if axis is None else axis == 1 and x.type.rank == 4
+    return rewrite.target.accepts_scale_of(x) if axis is None else axis == 1 and x.type.rank == 4

@@ -1,20 +1,25 @@
-"""Proves that the chosen names keep a program's meaning. It shares no code with the memory planner."""
+"""Checks that the chosen names keep a program's meaning.
+
+It replays the program variable by variable, so it catches a slip in the memory passes' bookkeeping or in a plugin.
+It takes what Paddle fuses, and which kernels set a layout, from the same tables as they do. An error in those tables
+shows only on real Paddle.
+"""
 
 from collections.abc import Callable
 
-from ..errors import BrokenGraphError
-from ..ir import EMPTY, Block, Graph, Op, Value
-from ..ops import info_of
-from .fusion import may_become_residual, may_fuse
+from ...errors import BrokenGraphError
+from ...ir import EMPTY, Block, Graph, Op, Value
+from ...ops import info_of, needs_data
+from .fusions import may_become_residual, may_fuse
 from .layouts import conversions, sets_own_layout
 
 
 def check_names(graph: Graph) -> None:
     """Raise `BrokenGraphError` unless each read, by name, finds the value that the graph says it reads."""
-    _Walk(graph).run()
+    _Replay(graph).run()
 
 
-class _Walk:
+class _Replay:
     """Follows which value each variable holds."""
 
     def __init__(self, graph: Graph) -> None:
@@ -58,7 +63,7 @@ class _Walk:
 
     def _require_visible(self, op: Op, value: Value) -> None:
         block = op.block
-        while block is not value.block and block.parent is not None and not (value.persistable or value.pinned):
+        while block is not value.block and block.parent is not None and not (value.persistable or value.escapes):
             if value.name in self.scopes[block]:
                 raise BrokenGraphError(f"{op.type} cannot reach {value.name}: an inner variable has that name")
             block = block.parent
@@ -84,7 +89,7 @@ class _Walk:
         if op in users:
             _check_in_place(op, old, new)
             # The shape stays for now, so those that read only the shape matter at the next overwrite.
-            self.shape_readers[new] = {user for user in users - {op, *old.writers} if _reads_only_shape(user, old)}
+            self.shape_readers[new] = {user for user in users - {op, *old.writers} if not needs_data(user, old)}
             users -= {op, *old.writers, *self.shape_readers[new]}
         earlier = {user.within(op.block) or user for user in users}
         # Paddle sorts ops again by data flow alone, so standing earlier in the file proves nothing.
@@ -100,13 +105,6 @@ def _check_in_place(op: Op, old: Value, new: Value) -> None:
     allowed = any(op.inputs.get(source) == [old] and op.outputs.get(out) == [new] for source, out in pairs)
     if not allowed or new.type.shape is None or old.type.shape != new.type.shape or may_become_residual(old, op):
         raise BrokenGraphError(f"{op.type} cannot work in place on {new.name}")
-
-
-def _reads_only_shape(op: Op, value: Value) -> bool:
-    """Also true of an op that read the shape of an earlier value in the same variable."""
-    info = info_of(op)
-    shape_only = info.no_need_buffer(op) if info else ()
-    return all(slot in shape_only for slot, values in op.inputs.items() if value in values)
 
 
 def _upstream(op: Op, sought: set[Op], follows: Callable[[Op, Value, Op], bool]) -> set[Op]:

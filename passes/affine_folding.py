@@ -7,14 +7,13 @@ for a scale, and for a shift only where no tap falls on zero padding. What canno
 import numpy as np
 
 from graphopt.ir import Array, Op
-from graphopt.ops import unknown_attribute
+from graphopt.ops import traits, unknown_attribute
 from graphopt.pipeline import Pass
 from graphopt.rewrite import Rewriter, rule
 
-from ..fusion_guards import FUSED_WITH_BIAS, FUSION_GUARDS
-from ..layers import Layer
-from ..linear import LINEAR_OPS, Linear
-from .maps import AFFINE_OPS, Affine, Chain, Step, emit_affine, has_single_op, may_use_scale
+from .common.affine_maps import AFFINE_OPS, Affine, Chain, Step, emit_affine, has_single_op
+from .common.layers import Layer
+from .common.linear import LINEAR_OPS, Linear
 
 
 @rule(*LINEAR_OPS)
@@ -29,7 +28,7 @@ def fold_into_producer(op: Op, rewrite: Rewriter) -> None:
         return
     if (
         linear.is_convolution
-        and op.type not in FUSED_WITH_BIAS
+        and op.type not in rewrite.target.fuses_bias_into
         and [each.type for each in chain.ops] == ["elementwise_add"]
     ):
         return  # No form of the bias is fused, so any will do.
@@ -49,7 +48,7 @@ def fold_into_producer(op: Op, rewrite: Rewriter) -> None:
 @rule(*AFFINE_OPS)
 def fold_into_readers(op: Op, rewrite: Rewriter) -> None:
     """linear(affine(x), W) -> linear(x, W * scale) + W @ shift"""
-    chain = _free_chain(op)
+    chain = _standalone_chain(op)
     if chain is None or chain.output.keeps_name or chain.input.is_state:
         return
     readers = [Linear.of(reader) for reader in chain.output.readers]
@@ -58,9 +57,9 @@ def fold_into_readers(op: Op, rewrite: Rewriter) -> None:
         return
     affine = chain.affine(rewrite)
     x = chain.input
-    if affine.shifts and not all(each.sees_only_its_input for each in linears):
+    if affine.shifts and not all(each.reads_no_padding for each in linears):
         # The shift would reach the zero padding too, so it stays in front: (x + shift / scale) * scale.
-        if not affine.scales or not affine.is_invertible or (chain.axis is None and may_use_scale(x)):
+        if not affine.scales or not affine.is_invertible or (chain.axis is None and rewrite.target.accepts_scale_of(x)):
             return
         x, affine = emit_affine(rewrite, x, Affine(shift=affine.shift / affine.scale), chain.axis), Affine(affine.scale)
     for linear in linears:
@@ -75,12 +74,12 @@ def fold_into_readers(op: Op, rewrite: Rewriter) -> None:
 @rule(*AFFINE_OPS)
 def compose(op: Op, rewrite: Rewriter) -> None:
     """affine(affine(x)) -> affine(x)"""
-    chain = _free_chain(op)
+    chain = _standalone_chain(op)
     if chain is None or chain.input.type.dtype != "float32":  # The attributes of `scale` are float32.
         return
-    fewest = 1 if has_single_op(chain.input, chain.axis) else 2
+    fewest = 1 if has_single_op(rewrite, chain.input, chain.axis) else 2
     # Scalar arithmetic is worth rewriting even so, since `scale` has the faster kernel and fuses with an add.
-    arithmetic = sum(each.type.startswith("elementwise") for each in chain.ops)
+    arithmetic = sum(each.type in traits.ARITHMETIC for each in chain.ops)
     if len(chain.steps) > fewest or (chain.axis is None and arithmetic == fewest):
         affine = chain.affine(rewrite)
         if len(chain.steps) == fewest == 2 and not affine.is_invertible:
@@ -97,7 +96,7 @@ def explain_training_norm(op: Op, rewrite: Rewriter) -> None:
         rewrite.require(linear.output.sole_reader, f"the result of {linear.op.type} has another reader")
 
 
-def _free_chain(op: Op) -> Chain | None:
+def _standalone_chain(op: Op) -> Chain | None:
     """The chain that starts at `op`, unless `op` belongs to a linear op or to an earlier chain."""
     step = Step.of(op)
     if step is None:
@@ -120,5 +119,5 @@ def _per_channel(vector: Array, kernel: Array, axis: int) -> Array:
 AFFINE_FOLDING = Pass(
     "affine-folding",
     "Fold batch norms, scales and biases into convolutions and matrix products",
-    rules=(fold_into_producer, fold_into_readers, compose, explain_training_norm, *FUSION_GUARDS),
+    rules=(fold_into_producer, fold_into_readers, compose, explain_training_norm),
 )

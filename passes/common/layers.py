@@ -5,7 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from graphopt.ir import Array, Op, Value
-from graphopt.ops import attr, result
+from graphopt.ops import (
+    attr,
+    result,
+)
 from graphopt.rewrite import Rewriter
 
 from .linear import Linear

@@ -1,4 +1,4 @@
-"""Predicts the plan that Paddle makes for itself under `enable_memory_optim()`.
+"""Predicts the plan that Paddle makes for itself under `enable_memory_optim()` (memory_optimize_pass).
 
 It holds a variable from its first write to its last read, and clusters variables greedily, largest first, by their
 declared size with -1 taken as 1. Names that a model already shares constrain it, and can make it worse.
@@ -10,9 +10,10 @@ from bisect import bisect
 from collections.abc import Mapping
 from statistics import median_low
 
-from ..ir import Value
-from ..ir.dims import declared_size
-from .liveness import Span
+from ...analysis.sizes import Sizes
+from ...ir import Graph, Value
+from ...ir.dims import declared_size
+from .liveness import stored_spans
 
 _NEVER_CLUSTERED = {"while", "conditional_block", "equal", "sequence_pool", "recurrent", "lod_reset", "fetch", "feed"}
 _MOST_CLUSTERS_TRIED = 32
@@ -21,10 +22,11 @@ _MANY_VALUES = 2000  # From here on, more orders would take most of the tool's t
 
 
 class MemoryOptim:
-    def __init__(self, spans: Mapping[Value, Span]) -> None:
-        self._spans = spans
+    def __init__(self, graph: Graph, sizes: Sizes) -> None:
+        self._spans = spans = stored_spans(graph, sizes)
+        self._by_size = sorted(spans, key=lambda value: spans[value].nbytes)
         self._names = {value: value.name for value in spans}
-        self._apart = {
+        self._unclustered = {
             value
             for value in spans
             if value.block.parent or any(op.type in _NEVER_CLUSTERED for op in (*value.writers, *value.readers))
@@ -36,9 +38,9 @@ class MemoryOptim:
         variables: dict[str, list[Value]] = {}
         for value in self._spans:
             variables.setdefault(names[value], []).append(value)
-        clusters = [values for values in variables.values() if not self._apart.isdisjoint(values)]
+        clusters = [values for values in variables.values() if not self._unclustered.isdisjoint(values)]
         shared: list[tuple[list[int], list[Value]]] = []  # Each with the sorted ends of its variables' spans.
-        candidates = list(filter(self._apart.isdisjoint, variables.values()))
+        candidates = list(filter(self._unclustered.isdisjoint, variables.values()))
         random.Random(seed).shuffle(candidates)
         for values in sorted(candidates, key=self._size, reverse=True):
             first, last = min(self._spans[v].first for v in values), max(self._spans[v].last for v in values)
@@ -52,7 +54,11 @@ class MemoryOptim:
                 shared.append(([first, last], values))
         return clusters + [members for _, members in shared]
 
-    def peak_bytes(self, new_names: Mapping[Value, str]) -> int:
+    def default_bytes(self, new_names: Mapping[Value, str]) -> int:
+        """Without the planner, each variable is as large as its largest value, and none is freed."""
+        return sum({new_names.get(v, self._names[v]): self._spans[v].nbytes for v in self._by_size}.values())
+
+    def planned_bytes(self, new_names: Mapping[Value, str]) -> int:
         """Paddle takes variables of one size in hash order, so this is the median over several orders."""
         names = {**self._names, **new_names}
         orders = _TIE_ORDERS if len(names) < _MANY_VALUES else 1

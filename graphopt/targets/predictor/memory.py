@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
 
-from ..ir import Graph, Value
-from ..ir.dims import symbols
+from ...analysis.sizes import Sizes
+from ...ir import Graph, Value
+from ...ir.dims import symbols
 from .liveness import stored_spans
-from .sizes import Sizes
 
 
 @dataclass(frozen=True)

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from graphopt.analysis.fusion import CONVOLUTIONS, TRANSPOSED
 from graphopt.ir import Array, Op, Value
-from graphopt.ops import attr, info_of, result
-from graphopt.ops.layout import is_channels_last
-from graphopt.ops.matmul import transposes
-from graphopt.ops.window import explicit_paddings
+from graphopt.ops import (
+    attr,
+    explicit_paddings,
+    factor_slots,
+    info_of,
+    is_channels_last,
+    result,
+    traits,
+    transposes,
+)
 from graphopt.rewrite import Rewriter
 
-_SLOTS = {
-    **dict.fromkeys(CONVOLUTIONS + TRANSPOSED, ("Input", "Filter")),
-    **dict.fromkeys(("matmul", "matmul_v2", "mul"), ("X", "Y")),
-    "fc": ("Input", "W"),
-}
-LINEAR_OPS = tuple(_SLOTS)
+LINEAR_OPS = (traits.CONVOLUTION, traits.TRANSPOSED_CONVOLUTION, traits.MATMUL, "mul", "fc")
 _MOST_WEIGHT_COPIES = 4
 
 
@@ -32,7 +32,7 @@ class Linear:
 
     @staticmethod
     def of(op: Op | None) -> Linear | None:
-        if op is None or op.type not in _SLOTS or not info_of(op):
+        if op is None or not op.is_a(*LINEAR_OPS) or not info_of(op):
             return None
         linear = Linear(op)
         weight = linear.weight.type
@@ -45,11 +45,11 @@ class Linear:
 
     @property
     def input(self) -> Value:
-        return self.op.input(_SLOTS[self.op.type][0])
+        return self.op.input(factor_slots(self.op).input)
 
     @property
     def weight(self) -> Value:
-        return self.op.input(_SLOTS[self.op.type][1])
+        return self.op.input(factor_slots(self.op).weight)
 
     @property
     def output(self) -> Value:
@@ -57,7 +57,7 @@ class Linear:
 
     @property
     def is_convolution(self) -> bool:
-        return self.op.type in CONVOLUTIONS + TRANSPOSED
+        return self.op.type not in traits.PRODUCT
 
     @property
     def groups(self) -> int:
@@ -77,13 +77,13 @@ class Linear:
         return bool(self.op.attrs.get("activation_type"))
 
     @property
-    def sees_only_its_input(self) -> bool:
+    def reads_no_padding(self) -> bool:
         """Whether every tap of every output falls on the input, and none on padding."""
         if not self.is_convolution:
             return True
         paddings = explicit_paddings(self.op)
         unpadded = self.weight.type.dims[2:] == (1, 1) if paddings is None else not np.any(paddings)
-        return unpadded and self.op.type in CONVOLUTIONS
+        return unpadded and self.op.type in traits.CONVOLUTION
 
     @property
     def is_pointwise(self) -> bool:
@@ -91,11 +91,11 @@ class Linear:
         if not self.is_convolution:
             return self.input_axis is not None
         unit = self.weight.type.dims[2:] == (1, 1) and attr(self.op, "strides") == [1, 1]
-        return unit and self.groups == 1 and self.sees_only_its_input
+        return unit and self.groups == 1 and self.reads_no_padding
 
     def kernel(self, rewrite: Rewriter) -> Array:
         rewrite.require(not self.op.attrs.get("padding_weights"), "fc has padding_weights=true")
-        rewrite.require(len(self.weight.readers) <= _MOST_WEIGHT_COPIES, "many ops share the weight")
+        rewrite.require(self.weight.reader_count <= _MOST_WEIGHT_COPIES, "many ops share the weight")
         data = rewrite.constant(self.weight)
         if not self.is_convolution:
             data = data[:, :, None]
@@ -113,13 +113,13 @@ class Linear:
 
     def rebuild(self, rewrite: Rewriter, x: Value, kernel: Array | None, bias: Array, **attrs: Any) -> Value:
         """Plan the same op on `x`, with another kernel if one is given, and a bias in the form that Paddle fuses."""
-        changes: dict[str, Any] = {} if x is self.input else {_SLOTS[self.op.type][0]: x}
+        changes: dict[str, Any] = {} if x is self.input else {factor_slots(self.op).input: x}
         channels = int(self.output.type.dims[self.output_axis])
         if kernel is not None:
             channels = kernel.shape[0] * kernel.shape[1]
             stored = kernel.swapaxes(1, 2) if self._stores_inputs_first else kernel
             window = attrs.pop("window", self.weight.type.dims[2:])
-            changes[_SLOTS[self.op.type][1]] = self._new_weight(
+            changes[factor_slots(self.op).weight] = self._new_weight(
                 rewrite, stored.reshape(-1, stored.shape[2], *window), "w"
             )
         new_bias = self._new_weight(rewrite, np.broadcast_to(bias, channels), "b") if bias.any() else None
@@ -135,4 +135,4 @@ class Linear:
 
     @property
     def _stores_inputs_first(self) -> bool:
-        return self.op.type in TRANSPOSED or not (self.is_convolution or transposes(self.op)[1])
+        return self.op.type in traits.TRANSPOSED_CONVOLUTION or not (self.is_convolution or transposes(self.op)[1])

@@ -1,16 +1,16 @@
-"""oneDNN marks a variable with the layout that it wrote.
+"""oneDNN marks a variable with the layout that it wrote (`DenseTensor::set_mem_desc`).
 
 Many plain kernels leave that mark in place, and their result is then read in the wrong layout: silently, if the
 shape happens to fit. So a variable may be shared only by ops that are known to set the mark themselves.
 """
 
-from ..ir import Graph, Op, Value
-from ..ops import attr, info_of, is_channels_last, result
-from .fusion import ACTIVATIONS, vanishes
+from ...ir import Graph, Op, Value
+from ...ops import attr, info_of, is_channels_last
+from .fusions import POST_OPS, fc_bias_add, is_fused_away
 
 _IMAGE_OPS = {"conv2d", "depthwise_conv2d", "conv2d_transpose", "pool2d", "batch_norm", "nearest_interp_v2"}
 _SETS_LAYOUT = {
-    *ACTIVATIONS, "silu", "exp", "elu", "softplus", "square", "softmax", "log_softmax", "erf", "floor", "sin", "pow",
+    *POST_OPS, "silu", "exp", "elu", "softplus", "square", "softmax", "log_softmax", "erf", "floor", "sin", "pow",
     "reciprocal", "prelu", "scale", "elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div",
     "elementwise_max", "elementwise_min", "sum", "concat", "split", "slice", "transpose2", "conv2d",
     "depthwise_conv2d", "conv2d_transpose", "batch_norm", "layer_norm", "instance_norm", "mul", "fc", "reduce_mean",
@@ -36,7 +36,7 @@ def sets_own_layout(op: Op) -> bool:
             return len(op.reads) == 1
         case "matmul" | "matmul_v2":
             # With a matrix it may become a plain `mul` at load, unless a bias makes it an `fc`.
-            return len(op.input("Y").type.shape or ()) > 2 or _gets_bias(op)
+            return len(op.input("Y").type.shape or ()) > 2 or fc_bias_add(op) is not None
     return op.type in _SETS_LAYOUT
 
 
@@ -48,7 +48,8 @@ def has_channels_last(graph: Graph) -> bool:
 def conversions(value: Value) -> set[str]:
     """The ways in which a value may be converted for a reader: "to" or "from" oneDNN's layout.
 
-    Paddle's new executor keeps a converted copy under the variable's name, so each way may occur once in a variable.
+    Paddle's new executor (data_transfer.cc) keeps a converted copy under the variable's name, so each way may
+    occur once in a variable.
     """
     readers = [_runs_on_onednn(op) for op in value.readers if op.type != "fetch"]
     if value.block.graph.is_training or not readers:
@@ -58,13 +59,5 @@ def conversions(value: Value) -> set[str]:
 
 
 def _runs_on_onednn(op: Op) -> bool:
-    is_fused = op.type == "hard_sigmoid" and vanishes(op.input("X"))
+    is_fused = op.type == "hard_sigmoid" and is_fused_away(op.input("X"))
     return is_fused or (op.type not in _PLAIN_KERNELS and sets_own_layout(op))
-
-
-def _gets_bias(op: Op) -> bool:
-    add = result(op).sole_reader
-    if add is None or add.type != "elementwise_add" or not op.input("Y").persistable:
-        return False
-    bias, dims = add.input("Y"), result(op).type.shape or ()
-    return bias.persistable and bias.type.shape == dims[-1:] and attr(add, "axis") in (-1, len(dims) - 1)

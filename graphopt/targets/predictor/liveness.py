@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from ..ir import Graph, Value
-from .fusion import vanishes
-from .sizes import Sizes
+from ...analysis.sizes import Sizes
+from ...ir import Graph, Value
+from .fusions import is_fused_away
 
 
 class Span(NamedTuple):
@@ -22,7 +22,7 @@ def stored_spans(graph: Graph, sizes: Sizes) -> dict[Value, Span]:
         for value in (*op.reads, *op.writes):
             if not value.persistable:
                 uses.setdefault(value, []).append(index)
-    for value in reversed([value for value in uses if vanishes(value)]):
+    for value in reversed([value for value in uses if is_fused_away(value)]):
         written, *_, read = uses.pop(value)
         fused_into[written] = fused_into[read]
     return {

@@ -1,9 +1,9 @@
 """The start of the naming stage: a rewritten program cannot rely on the names that its input shared."""
 
-from ..analysis.fusion import may_become_residual
-from ..analysis.layouts import sets_own_layout
-from ..ir import Graph, Value
-from ..ops import info_of
+from ...ir import Graph, Value
+from ...ops import info_of
+from .fusions import may_become_residual
+from .layouts import sets_own_layout
 
 
 def separate_names(graph: Graph) -> None:

@@ -1,7 +1,7 @@
 """Writes a known tensor into the program."""
 
-from graphopt.ir import DTYPE_CODES, Array, Value
-from graphopt.rewrite import Rewriter
+from ..ir import DTYPE_CODES, Array, Value
+from .rewriter import Rewriter
 
 _FILLABLE = ("bool", "int32", "int64", "float32", "float64")
 LARGEST_LITERAL = 64  # elements
@@ -24,6 +24,14 @@ def emit_literal(rewrite: Rewriter, data: Array) -> Value:
     # Paddle 2 reads the list that is named after the dtype, and Paddle 3 reads `values`.
     values = dict.fromkeys((f"{data.dtype.name.replace('float', 'fp')}_values", "values"), data.ravel().tolist())
     return rewrite.emit("assign_value", shape=shape, dtype=dtype, **values)
+
+
+def emit_constant(rewrite: Rewriter, data: Array, old: Value) -> Value:
+    """`data` as a literal or as a weight, whichever suits a constant that stands in for `old`."""
+    is_index = data.dtype.kind != "f" and data.size <= LARGEST_LITERAL
+    if fits_in_op(data) and (is_index or old.is_output or not rewrite.graph.has_weight_file):
+        return emit_literal(rewrite, data)
+    return rewrite.weight(data, f"{old.name}.folded")
 
 
 def _is_uniform(data: Array) -> bool:

@@ -1,0 +1,48 @@
+"""The targets that a user can choose."""
+
+from dataclasses import replace
+
+from .predictor import fusions, guards, layouts, sharing
+from .predictor.memory_optim import MemoryOptim
+from .predictor.name_check import check_names
+from .predictor.naming import separate_names
+from .target import MemoryModel, Target
+
+_CPU = Target(
+    name="cpu",
+    refused_ops=frozenset(),
+    has_onednn=True,
+    needs_side_outputs=False,
+    fused_activations=fusions.POST_OPS,
+    fuses_bias_into=fusions.TAKES_BIAS,
+    misfuses=guards.misfuses,
+    accepts_scale_of=guards.accepts_scale_of,
+    guards=(guards.keep_apart, guards.keep_layers_apart, guards.broadcast_without_axis),
+    finish=guards.keep_a_weight,
+    separate_names=separate_names,
+    check_names=check_names,
+    memory=MemoryModel(
+        planner=MemoryOptim,
+        obstacle=sharing.obstacle,
+        shareable_values=sharing.shareable_values,
+        may_share_result=layouts.sets_own_layout,
+        may_fuse=fusions.may_fuse,
+        is_fused_away=fusions.is_fused_away,
+        may_become_residual=fusions.may_become_residual,
+        conversions=layouts.conversions,
+        trusts_declared_dims=sharing.trusts_declared_dims,
+    ),
+)
+
+# A portable program runs on Paddle's CPU predictor too, so it needs the same guards against wrong results.
+_PORTABLE = replace(
+    _CPU,
+    name="portable",
+    # Paddle has the first three for CPUs alone, converters lack `gru`, and OpenVINO cannot unstack a dynamic batch.
+    refused_ops=frozenset({"fusion_lstm", "fused_embedding_fc_lstm", "im2sequence", "gru", "unstack"}),
+    has_onednn=False,
+    needs_side_outputs=True,
+    guards=(guards.keep_apart, guards.broadcast_without_axis),
+)
+
+TARGETS = {target.name: target for target in (_CPU, _PORTABLE)}

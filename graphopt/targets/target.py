@@ -1,0 +1,57 @@
+"""The questions that passes and the pipeline may ask about a runtime."""
+
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass
+from typing import Protocol
+
+from ..ir import Block, Graph, Op, Value
+from ..rewrite import Rewriter, Rule, Sizes
+
+
+class PlannerModel(Protocol):
+    """Predicts a program's peak memory, in bytes, once some of its values have been given other names."""
+
+    def default_bytes(self, new_names: Mapping[Value, str]) -> int:
+        """Under the runtime's default settings."""
+
+    def planned_bytes(self, new_names: Mapping[Value, str]) -> int:
+        """With the runtime's own memory planner on."""
+
+
+@dataclass(frozen=True)
+class MemoryModel:
+    """How a runtime stores values, and when two of them may have one variable."""
+
+    planner: Callable[[Graph, Sizes], PlannerModel]
+    obstacle: Callable[[Graph], str | None]  # Why a program may share no variable at all.
+    shareable_values: Callable[[Block], set[Value]]
+    may_share_result: Callable[[Op], bool]  # Whether an op may write a variable that another op has written.
+    may_fuse: Callable[[Op, Value, Op], bool]  # Whether a value's writer and reader might become one op.
+    is_fused_away: Callable[[Value], bool]  # Whether they are sure to, so that the value is never stored.
+    may_become_residual: Callable[[Value, Op], bool]  # Whether an add may still read a value while it writes.
+    conversions: Callable[[Value], set[str]]  # The layout conversions of a value. A variable may have each once.
+    trusts_declared_dims: Callable[[Op], bool]  # Whether an op's operands must keep their declared dims.
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    refused_ops: Set[str]  # No rewrite may add these.
+    has_onednn: bool  # Whether forms that are tuned to oneDNN's kernels pay.
+    needs_side_outputs: bool  # Whether XShape and the like must stay.
+
+    # Load-time fusions, which rules keep to.
+    fused_activations: Set[str]  # The ops that are fused into the convolution or product before them.
+    fuses_bias_into: Set[str]  # The convolutions that take in the add of a bias.
+    misfuses: Callable[[Value, Op], bool]  # Whether it goes wrong, or slow, if an op reads a value directly.
+    accepts_scale_of: Callable[[Value], bool]  # Whether a `scale` op may read a value.
+
+    # Fitting, the last stage of every run.
+    guards: Sequence[Rule]
+    finish: Callable[[Rewriter], None]  # Work on the whole program, after the guards.
+    separate_names: Callable[[Graph], None]  # Undoes the sharing that rewrites may have made unsafe.
+    check_names: Callable[[Graph], None]  # Raises `BrokenGraphError` unless the final names are safe.
+    memory: MemoryModel
+
+    def accepts(self, op_type: str) -> bool:
+        return op_type not in self.refused_ops

@@ -1,0 +1,1 @@
+"""What several passes read and write: linear ops, layers with their bias, and affine maps."""
