@@ -46,9 +46,9 @@ from .attributes import BOOKKEEPING, DEBUG
 from .common import like, replace_axis
 from .context import ExecutionContext, OpContext, ShapeContext, UnsupportedError
 from .creation import fill_value
-from .elementwise import aligned_shapes
+from .elementwise import aligned_shapes, broadcast_axis
 from .layout import is_channels_last
-from .matmul import factor_slots, transposes
+from .matmul import factor_slots, product_scales, transposes
 from .norm import uses_running_statistics
 from .padding import pad_borders
 from .registry import OpInfo, get, gradient_inplace, info_of, lookup, register, registered, single_inplace
@@ -58,9 +58,9 @@ from .window import explicit_paddings
 
 __all__ = [
     "BOOKKEEPING", "DEBUG", "ExecutionContext", "OpContext", "OpInfo", "ShapeContext", "Trait", "UnsupportedError",
-    "aligned_shapes", "attr", "axis_of", "dropout_factor", "explicit_paddings", "factor_slots", "fill_value", "get",
-    "gradient_inplace", "has_overrides", "info_of", "is_channels_last", "is_identity", "is_loop", "is_pure", "like",
-    "lookup", "main_input", "may_alias", "needs_data", "overriding", "pad_borders", "register", "registered",
-    "replace_axis", "result", "scale_and_shift", "single_inplace", "traits", "transposes", "unknown_attribute",
-    "uses_running_statistics",
+    "aligned_shapes", "attr", "axis_of", "broadcast_axis", "dropout_factor", "explicit_paddings", "factor_slots",
+    "fill_value", "get", "gradient_inplace", "has_overrides", "info_of", "is_channels_last", "is_identity", "is_loop",
+    "is_pure", "like", "lookup", "main_input", "may_alias", "needs_data", "overriding", "pad_borders", "product_scales",
+    "register", "registered", "replace_axis", "result", "scale_and_shift", "single_inplace", "traits", "transposes",
+    "unknown_attribute", "uses_running_statistics",
 ]  # fmt: skip

@@ -13,7 +13,7 @@ from .common import float32, like, positive_axis
 from .context import ExecutionContext, UnsupportedError
 from .layout import per_channel
 from .registry import OpInfo, register, single_inplace
-from .traits import ACTIVATION, DISCONTINUOUS, POINTWISE, Trait
+from .traits import ACTIVATION, DISCONTINUOUS, POINTWISE, ROWWISE, Trait
 
 _INPLACE = ("relu", "sigmoid", "tanh", "softmax")  # Others fail, or go wrong, under some predictor setting.
 _ON_INTEGERS_TOO = ("abs", "square", "sign")
@@ -111,7 +111,7 @@ _activation("hard_sigmoid", lambda x, slope, offset: (x * slope + offset).clip(0
 _activation("hard_swish", lambda x: (x + 3).clip(0, 6) * x / 6, {"threshold": 6.0, "scale": 6.0, "offset": 3.0})
 _activation("leaky_relu", lambda x, alpha: np.where(x > 0, x, alpha * x), alpha=float32(0.02))
 _function("log", np.log)
-_function("log_softmax", log_softmax, traits=(), axis=-1)
+_function("log_softmax", log_softmax, traits=(ROWWISE,), axis=-1)
 _activation("mish", lambda x, threshold: x * np.tanh(_softplus(x, 1, threshold)), threshold=20.0)
 _function("reciprocal", np.reciprocal)
 _activation("relu", relu)
@@ -121,7 +121,7 @@ _activation("sigmoid", sigmoid)
 _step("sign", np.sign)
 _activation("silu", lambda x: x * sigmoid(x))
 _function("sin", np.sin)
-_function("softmax", softmax, traits=(), axis=-1)
+_function("softmax", softmax, traits=(ROWWISE,), axis=-1)
 _activation("softplus", _softplus, beta=1.0, threshold=20.0)
 _function("sqrt", np.sqrt)
 _function("square", np.square)

@@ -21,6 +21,11 @@ _OnDims = Callable[[Dim, Dim], Dim]
 _INPLACE = ("elementwise_add", "elementwise_sub", "elementwise_mul")
 
 
+def broadcast_axis(op: Op) -> int:
+    """The `axis` for `aligned_shapes`. An op without that attribute broadcasts as NumPy does."""
+    return int(op.attrs.get("axis", -1))
+
+
 def aligned_shapes(x_shape: Shape, y_shape: Shape, axis: int = -1) -> tuple[Shape, Shape]:
     """Both shapes at the result's rank. The shorter starts at `axis` of the longer; with -1 they end together."""
     gap = abs(len(x_shape) - len(y_shape))

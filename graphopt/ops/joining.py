@@ -11,7 +11,7 @@ from .common import agreed_dim, as_size, has_one_tensor, positive_axis, replace_
 from .content import can_have_content, content_array, with_content
 from .context import ExecutionContext, OpContext, ShapeContext
 from .registry import Computed, Inferred, OpInfo, register
-from .traits import UNSTACK
+from .traits import ROWWISE, UNSTACK
 
 
 def _concat_axis(ctx: OpContext, rank: int) -> int:
@@ -128,6 +128,7 @@ register(
         {"axis": 0},
         infer=_infer_concat,
         kernel=_concat,
+        traits=(ROWWISE,),
         overrides={"axis": ("AxisTensor",)},
         axis_attr="axis",
         identity=has_one_tensor,

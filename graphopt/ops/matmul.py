@@ -28,6 +28,11 @@ def factor_slots(op: Op) -> Factors:
     return Factors("X", "Y", "Input") if op.type == "addmm" else Factors(*get(op.type).inputs)
 
 
+def product_scales(op: Op) -> tuple[float, float]:
+    """The numbers by which a product of any kind multiplies its matrix product and its bias."""
+    return op.attrs.get("Alpha" if op.type == "addmm" else "alpha", 1.0), op.attrs.get("Beta", 1.0)
+
+
 def transposes(op: Op) -> tuple[bool, bool]:
     """Whether a matmul of any kind transposes X, and whether it transposes Y."""
     x, y = ("transpose_X", "transpose_Y") if op.type == "matmul" else ("trans_x", "trans_y")

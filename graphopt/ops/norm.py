@@ -12,6 +12,7 @@ from .common import ShapeRule, decide, float32, like
 from .context import ExecutionContext, OpContext, ShapeContext, UnsupportedError
 from .layout import from_channels_first, per_channel, to_channels_first
 from .registry import Inferred, OpInfo, register
+from .traits import ROWWISE
 
 _EPSILON = float32(1e-5)
 _RUNNING = (("Mean", "MeanOut"), ("Variance", "VarianceOut"))
@@ -99,6 +100,7 @@ def _register(
             kernel=kernel,
             lod_from="X",
             side_outputs=statistics,
+            traits=(ROWWISE,) if "begin_norm_axis" in attrs else (),
             axis_attr="begin_norm_axis" if "begin_norm_axis" in attrs else None,
         )
     )

@@ -10,7 +10,7 @@ from ..ir.dims import product
 from .common import decide, positive_axis, replace_axis, shaped, without_axes
 from .context import ExecutionContext, OpContext, ShapeContext, UnsupportedError
 from .registry import Computed, Inferred, OpInfo, register
-from .traits import DISCONTINUOUS
+from .traits import DISCONTINUOUS, ROWWISE
 
 
 def _collapsed(shape: Shape, axes: tuple[int, ...], keep: bool) -> Shape:
@@ -77,6 +77,7 @@ def _search(type: str, function: Callable[..., Any]) -> None:
             attr_kinds={"axis": "LONG"},
             infer=lambda ctx: TensorType(dtype(ctx), decide(_searched, ctx)),
             kernel=kernel,
+            traits=(ROWWISE,),
             axis_attr="axis",
         )
     )

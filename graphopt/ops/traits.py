@@ -42,5 +42,6 @@ LOOKUP = Trait()  # Takes the rows of the table W that Ids names.
 PAD = Trait()
 
 # Others
+ROWWISE = Trait()  # Works along its axis, and treats all axes before that one as a batch.
 INTERPOLATION = Trait()
 FILL = Trait()  # Every element of the result is the same number.

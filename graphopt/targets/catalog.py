@@ -11,6 +11,7 @@ from .target import MemoryModel, Target
 _CPU = Target(
     name="cpu",
     refused_ops=frozenset(),
+    accepts_newer_ops=True,
     has_onednn=True,
     needs_side_outputs=False,
     fused_activations=fusions.POST_OPS,
@@ -40,6 +41,7 @@ _PORTABLE = replace(
     name="portable",
     # Paddle has the first three for CPUs alone, converters lack `gru`, and OpenVINO cannot unstack a dynamic batch.
     refused_ops=frozenset({"fusion_lstm", "fused_embedding_fc_lstm", "im2sequence", "gru", "unstack"}),
+    accepts_newer_ops=False,
     has_onednn=False,
     needs_side_outputs=True,
     guards=(guards.keep_apart, guards.broadcast_without_axis),

@@ -37,6 +37,7 @@ class MemoryModel:
 class Target:
     name: str
     refused_ops: Set[str]  # No rewrite may add these.
+    accepts_newer_ops: bool  # Whether a rewrite may add ops that the Paddle which saved the model did not have.
     has_onednn: bool  # Whether forms that are tuned to oneDNN's kernels pay.
     needs_side_outputs: bool  # Whether XShape and the like must stay.
 
