@@ -90,11 +90,12 @@ def read_message(path):
 def split_weights(program, folder):
     """Write a model again as `__model__` with a file for each weight. Returns the folder."""
     from graphopt.formats.source import Source
-    from graphopt.formats.weights import stored_values, write_record
+    from graphopt.formats.weights import write_record
 
     folder.mkdir()
     shutil.copy(program, folder / "__model__")
-    for value in stored_values(Source(program).load()):
+    source = Source(program)
+    for value in source.format.stored_values(source.load()):
         (folder / value.name).parent.mkdir(parents=True, exist_ok=True)
         with (folder / value.name).open("wb") as file:
             write_record(file, value)

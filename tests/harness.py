@@ -4,7 +4,9 @@ import textwrap
 from collections import Counter
 
 import graphopt
+from graphopt.formats.format import Model
 from graphopt.formats.output import write_combined
+from graphopt.formats.program_desc import PROGRAM_DESC
 from graphopt.formats.source import Source
 from graphopt.formats.text import format_graph, parse_graph
 from graphopt.options import Options
@@ -38,10 +40,11 @@ def body(result):
 
 def check_on_paddle(paddle, original, optimized, batch_size=None, settings=SETTINGS):
     """Compare two graphs on a real Paddle, at the first sizes that the original accepts."""
+    models = Model(original, PROGRAM_DESC), Model(optimized, PROGRAM_DESC)
     rejections = []
     for calls in candidate_calls(original, Sampling(batch_size)):
         try:
-            verdict = verify_on_paddle(paddle, original, optimized, calls, {name: name for name in settings})
+            verdict = verify_on_paddle(paddle, *models, calls, {name: name for name in settings})
         except RejectedInputsError as error:
             rejections.append(error)
             continue

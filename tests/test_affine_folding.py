@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from harness import missed, op_counts
 
-from graphopt.formats.weights import stored_values
+from graphopt.formats.program_desc import PROGRAM_DESC
 
 IMAGE = """
     feed x: float32[-1,4,-1,-1]
@@ -209,7 +209,7 @@ def test_paddle_is_not_handed_an_activation_to_move_across_a_concat(check, secon
 
 def test_a_large_folded_weight_is_mapped_from_a_file(check):
     program = "feed x: float32[-1,2048]\nweight w: float32[2048,2048]\na = mul(x, w)\ny = scale(a) {scale=0.5}\nfetch y"
-    (weight,) = stored_values(check(program).graph)
+    (weight,) = PROGRAM_DESC.stored_values(check(program).graph)
     assert isinstance(weight.weight.data.base, np.memmap)
 
 

@@ -2,9 +2,8 @@ import pytest
 from harness import body, missed, op_counts
 
 import graphopt
-from graphopt.formats.encode import encode_program
+from graphopt.formats.program_desc import PROGRAM_DESC
 from graphopt.formats.text import parse_graph
-from graphopt.formats.weights import stored_values
 
 ONLY = {"passes": ["buffer-elision"]}
 
@@ -96,13 +95,13 @@ DEAD = """
 
 
 def test_dead_ops_and_weights_go_and_the_weight_file_still_loads(check):
-    assert [value.name for value in stored_values(check(DEAD, "y = tanh(x)").graph)] == ["placeholder"]
+    assert [value.name for value in PROGRAM_DESC.stored_values(check(DEAD, "y = tanh(x)").graph)] == ["placeholder"]
 
 
 def test_without_weights_every_persistable_stays():
-    result = graphopt.optimize(encode_program(parse_graph(DEAD)))
+    result = graphopt.optimize(PROGRAM_DESC.encode(parse_graph(DEAD)))
     assert body(result) == "y = tanh(x)"
-    assert [value.name for value in stored_values(result.graph)] == ["never_read", "w"]
+    assert [value.name for value in PROGRAM_DESC.stored_values(result.graph)] == ["never_read", "w"]
 
 
 def test_outputs_choose_what_is_computed(check):

@@ -6,8 +6,9 @@ import os
 from collections.abc import Mapping, Sequence
 
 from ..analysis.diff import find_changes
+from ..formats.format import Model
 from ..formats.source import PathLike, PathOrBytes, Source
-from ..ir import Array, Graph
+from ..ir import Array
 from ..options import Options
 from ..report.difference import Difference
 from ..report.model import Snapshot
@@ -20,12 +21,12 @@ from .loading import load
 from .runtimes import paddle_for
 
 # A model, or a program with its weights.
-Model = PathOrBytes | tuple[PathOrBytes, PathOrBytes | None]
+ModelFiles = PathOrBytes | tuple[PathOrBytes, PathOrBytes | None]
 
 
 def verify(
-    first: Model,
-    second: Model,
+    first: ModelFiles,
+    second: ModelFiles,
     *,
     runtime: str | None = None,
     python: PathLike | None = None,
@@ -36,21 +37,21 @@ def verify(
     """Check that the second model computes what the first does."""
     original, other = (_load(model, batch_size)[1] for model in (first, second))
     sampling = Sampling(batch_size, check_shapes or {}, check_data or {})
-    with paddle_for(runtime, python, original.has_weights and other.has_weights) as paddle:
+    with paddle_for(runtime, python, original.graph.has_weights and other.graph.has_weights) as paddle:
         return Verifier(original, sampling, runtime != "paddle", paddle, related=False).check(other)
 
 
-def diff(first: Model, second: Model) -> Difference:
+def diff(first: ModelFiles, second: ModelFiles) -> Difference:
     """Compare two models by structure and weights. The names of inner variables do not count."""
     loaded = _load(first), _load(second)
-    before, after = (Snapshot.of(graph, len(source.program)) for source, graph in loaded)
-    old, new = (graph for _, graph in loaded)
+    before, after = (Snapshot.of(model, len(source.program)) for source, model in loaded)
+    old, new = (model.graph for _, model in loaded)
     return Difference(before, after, tuple(find_changes(old, new)), old.has_weights and new.has_weights)
 
 
 def bench(
-    first: Model,
-    second: Model,
+    first: ModelFiles,
+    second: ModelFiles,
     *,
     python: PathLike | None = None,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
@@ -59,11 +60,11 @@ def bench(
     seconds: float = 2.0,
 ) -> Benchmark:
     """Measure latency, peak memory and load time on real Paddle, timing each model for `seconds`."""
-    models = [(source.name, graph) for source, graph in (_load(first, batch_size), _load(second))]
+    models = [(source.name, model) for source, model in (_load(first, batch_size), _load(second))]
     with Paddle(os.fspath(python) if python else None) as paddle:
         return benchmark(paddle, models, Sampling(batch_size, input_shapes or {}), setting, seconds)
 
 
-def _load(model: Model, batch_size: int | None = None) -> tuple[Source, Graph]:
+def _load(model: ModelFiles, batch_size: int | None = None) -> tuple[Source, Model]:
     source = Source(*model) if isinstance(model, tuple) else Source(model)
     return source, load(source, Options(batch_size=batch_size))

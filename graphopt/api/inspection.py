@@ -16,6 +16,8 @@ def inspect(
 ) -> Inspection:
     """Read a model and describe it. `input_shapes` are the sizes to estimate its memory at."""
     source = Source(model, params)
-    graph = load(source, Options(input_shapes=input_shapes or {}))
-    sought = None if graph.has_weights else source.weights_sought
-    return Inspection(source.name, graph, Snapshot.of(graph, len(source.program)), sought)
+    loaded = load(source, Options(input_shapes=input_shapes or {}))
+    sought = None if loaded.graph.has_weights else source.weights_sought
+    return Inspection(
+        source.name, loaded.graph, loaded.stored_values(), Snapshot.of(loaded, len(source.program)), sought
+    )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..errors import BrokenGraphError
-from ..formats.encode import encode_program
+from ..formats.format import Model
 from ..formats.source import PathLike, PathOrBytes, Source
 from ..ir import Array, Graph
 from ..options import Options
@@ -59,13 +59,14 @@ def optimize(
     gates.refuse_impossible([each.name for each in known], [each.name for each in chosen], verify)
     progress("Reading")
     source = model if isinstance(model, Source) else Source(model, params)
-    fresh_graph = partial(load, source, options)
-    graph = fresh_graph()
+    reload = partial(load, source, options)
+    optimized = reload()  # The passes change its graph in place.
+    graph = optimized.graph
     manager = PassManager(graph, chosen, options, after_pass=after_pass)
-    before = Snapshot.of(graph, len(source.program), batch_size)
+    before = Snapshot.of(optimized, len(source.program), batch_size)
     sampling = Sampling(batch_size, check_shapes or {}, check_data or {})
     with paddle_for(runtime, python, verify and graph.has_weights) as paddle:
-        verifier = Verifier(fresh_graph(), sampling, runtime != "paddle", paddle, related=True) if verify else None
+        verifier = Verifier(reload(), sampling, runtime != "paddle", paddle, related=True) if verify else None
 
         def run(manager: PassManager, on_verify: Callable[[], None] = lambda: None) -> Verification:
             try:
@@ -73,10 +74,12 @@ def optimize(
             except BrokenGraphError as error:
                 return Verification("failed", reasons=(str(error),))
             on_verify()
-            return verifier.check(manager.graph) if verifier else Verification("skipped", reasons=("--no-verify",))
+            if verifier is None:
+                return Verification("skipped", reasons=("--no-verify",))
+            return verifier.check(Model(manager.graph, source.format))
 
         def fails_after(count: int) -> bool:
-            return run(PassManager(fresh_graph(), chosen, options, count)).status == "failed"
+            return run(PassManager(reload().graph, chosen, options, count)).status == "failed"
 
         progress("Optimizing")
         verification = run(manager, lambda: progress("Verifying"))
@@ -84,8 +87,8 @@ def optimize(
             progress("Tracing the fault")
             verification = replace(verification, culprit=find_culprit(manager.history, fails_after))
     progress("Reporting")
-    program = encode_program(graph)
+    program = optimized.encode()
     sought = None if graph.has_weights else source.weights_sought
-    after = Snapshot.of(graph, len(program), batch_size)
+    after = Snapshot.of(optimized, len(program), batch_size)
     report = Report(source.name, options, sought, before, after, tuple(manager.records.values()), verification)
     return Result(source, graph, program, replace(report, gates=tuple(gates.judge(report))))

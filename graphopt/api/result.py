@@ -6,9 +6,10 @@ import io
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..formats.output import Destination, check_report_place, write_report, write_weights
+from ..formats.format import Model
+from ..formats.output import Destination, check_report_path, write_report
 from ..formats.source import PathLike, Source
-from ..formats.weights import stored_values
+from ..formats.weights import write_records
 from ..ir import Graph
 from ..report import format_of, render
 from ..report.model import Report
@@ -34,7 +35,7 @@ class Result:
         if not self.graph.has_weights:
             return None
         file = io.BytesIO()
-        write_weights(file, stored_values(self.graph))
+        write_records(file, self.source.format.stored_values(self.graph))
         return file.getvalue()
 
     def render(self, format: str) -> str:
@@ -45,12 +46,12 @@ class Result:
         """Write the model in the input's layout, with its Markdown report. Unless `ok`, write only the report."""
         destination = Destination(self.source, out)
         if self.ok:
-            destination.write(self.graph, self.program, self.render("md"))
+            destination.write(Model(self.graph, self.source.format), self.program, self.render("md"))
         else:
             destination.write_report_alone(self.render("md"))
         return destination
 
     def save_report(self, path: PathLike) -> None:
         """Write the report in the format that the file's extension names."""
-        check_report_place(self.source, Path(path))
+        check_report_path(self.source, Path(path))
         write_report(Path(path), self.render(format_of(path)))

@@ -87,7 +87,7 @@ def optimize(
       graphopt optimize infer/ --target portable --input-shape x:1,3,48,-1
       graphopt optimize infer/ --require lstm-fusion --max-memory 200MiB
     """
-    from ..formats.output import Destination, check_report_place
+    from ..formats.output import Destination, check_report_path
     from ..formats.source import Source
     from ..report import terminal
     from ..report.screen import Screen
@@ -96,7 +96,7 @@ def optimize(
     destination = None if dry_run else Destination(source, out)  # Refuses a bad place before the slow work.
     for path in report_paths:
         format_of(path)
-        check_report_place(source, path, destination)
+        check_report_path(source, path, destination.program if destination else None)
     chose_passes = context.get_parameter_source("passes") is click.core.ParameterSource.COMMANDLINE
     with Progress("Reading", quiet or bool(dump_after)) as progress:
         result = graphopt.optimize(

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import GraphoptError
 from ..ir import Array
-from .source import reporting_os_errors
+from .os_errors import reporting_os_errors
 
 
 def read_arrays(path: Path) -> dict[str, Array]:

@@ -22,10 +22,5 @@ def describe_foreign(head: bytes) -> str | None:
     return next((text for pattern, text in _FOREIGN.items() if re.match(pattern, head, re.DOTALL)), None)
 
 
-def looks_like_program(head: bytes) -> bool:
-    """Whether a file opens with a block whose index is 0."""
-    return bool(re.match(rb"\x0a[\x80-\xff]{0,4}[\x00-\x7f]\x08\x00\x10", head))
-
-
 def looks_like_weights(head: bytes) -> bool:
     return bool(re.match(rb"\x00{4}[\x00-\x08]\x00{7}", head))

@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import GraphoptError
-from .foreign import describe_foreign, looks_like_program
+from .foreign import describe_foreign
+from .format import HEAD_BYTES
+from .registry import FORMATS, PROGRAM_FILE_NAMES, recognize
 
-FOLDER_PROGRAM = "__model__"
+PARAMS_SUFFIX = ".pdiparams"
+_PROGRAM_SUFFIXES = tuple(format.suffix for format in FORMATS)
+_FOLDER_PROGRAMS = tuple(format.folder_program for format in FORMATS)
 _FOLDER_PARAMS = ("__params__", "params")
 
 
@@ -22,15 +26,15 @@ class Layout:
 
 def locate(model: Path, params: Path | None = None) -> Layout:
     program = _find_program(model)
-    folder, is_folder = program.parent, model.is_dir() or program.name == FOLDER_PROGRAM
+    folder, is_folder = program.parent, model.is_dir() or program.name in _FOLDER_PROGRAMS
     if params is not None:
         if not (params.is_file() or params.is_dir()):
             raise GraphoptError(f"{params}: no such file. --params takes a weight file, or a folder of them.")
         return Layout(program, is_folder, None if params.is_dir() else params, params, ())
-    searched = [folder / f"{stem_of(program)}.pdiparams"]
-    if is_folder or not (folder / FOLDER_PROGRAM).exists():
+    searched = [folder / (stem_of(program) + PARAMS_SUFFIX)]
+    if is_folder or not any((folder / name).exists() for name in _FOLDER_PROGRAMS):
         searched += [folder / name for name in _FOLDER_PARAMS]
-    if is_folder and len(lone := _visible(folder, "*.pdiparams")) == 1:
+    if is_folder and len(lone := _visible(folder, f"*{PARAMS_SUFFIX}")) == 1:
         searched += lone
     found = next((path for path in searched if path.is_file()), None)
     return Layout(program, is_folder, found, folder, tuple(dict.fromkeys(searched)))
@@ -56,15 +60,16 @@ def weight_file(folder: Path, name: str) -> Path | None:
 def _find_program(model: Path) -> Path:
     if model.is_dir():
         return _program_in(model)
-    for suffix in ("", ".pdmodel", ".json"):
+    for suffix in ("", *_PROGRAM_SUFFIXES, ".json"):  # A JSON program is found so that the error can name it.
         if (path := model.with_name(model.name + suffix)).is_file():
             return path
     raise GraphoptError(f"{model}: no such file. Give a program file, its folder, or the prefix it was saved with.")
 
 
 def _program_in(folder: Path) -> Path:
-    programs = _visible(folder, "*.pdmodel") + _visible(folder, FOLDER_PROGRAM)
-    programs = programs or [path for path in _visible(folder, "*") if looks_like_program(_head(path))]
+    patterns = [*(f"*{suffix}" for suffix in _PROGRAM_SUFFIXES), *_FOLDER_PROGRAMS]
+    programs = [path for pattern in patterns for path in _visible(folder, pattern)]
+    programs = programs or [path for path in _visible(folder, "*") if recognize(_head(path))]
     if len(programs) > 1:
         names = ", ".join(path.name for path in programs[:5])
         raise GraphoptError(f"{folder} holds several programs ({names}). Give the path of one.")
@@ -74,7 +79,7 @@ def _program_in(folder: Path) -> Path:
         for path in _visible(folder, pattern):
             if (pattern != "*.json" or b"base_code" in _head(path)) and (what := describe_foreign(_head(path))):
                 raise GraphoptError(f"{path} {what}")
-    raise GraphoptError(f"{folder} holds no program. Give the folder that has the .pdmodel or {FOLDER_PROGRAM} file.")
+    raise GraphoptError(f"{folder} holds no program. Give the folder that has the {PROGRAM_FILE_NAMES} file.")
 
 
 def _visible(folder: Path, pattern: str) -> list[Path]:
@@ -84,4 +89,4 @@ def _visible(folder: Path, pattern: str) -> list[Path]:
 
 def _head(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(512)
+        return file.read(HEAD_BYTES)

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 from ..errors import GraphoptError
 from ..ir import Graph, Value
 from . import limits
-from .decode import MalformedError, decode_program
-from .foreign import EXPORT_AGAIN, describe_foreign, looks_like_program, looks_like_weights
+from .foreign import EXPORT_AGAIN, describe_foreign, looks_like_weights
+from .format import HEAD_BYTES, MalformedError
 from .layout import Layout, locate, weight_file
-from .weights import Buffer, WeightError, map_file, read_records, stored_values
+from .os_errors import reporting_os_errors
+from .registry import DEFAULT_FORMAT, PROGRAM_FILE_NAMES, recognize
+from .weights import Buffer, WeightError, map_file, read_records
 
 PathLike = str | os.PathLike[str]
 PathOrBytes = PathLike | bytes
@@ -41,13 +41,14 @@ class Source:
                 params_path = self.layout.params
             if self._params is None and params_path is not None:
                 self._params_name, self._params = str(params_path), map_file(params_path)
+        self.format = recognize(self.program[:HEAD_BYTES]) or DEFAULT_FORMAT
 
     def load(self) -> Graph:
         try:
-            graph = decode_program(self.program)
+            graph = self.format.decode(self.program)
         except MalformedError as error:
-            raise GraphoptError(f"{self.name} {_diagnosis(self.program[:512], str(error))}") from None
-        values = stored_values(graph)
+            raise GraphoptError(f"{self.name} {_diagnosis(self.program[:HEAD_BYTES], str(error))}") from None
+        values = self.format.stored_values(graph)
         self.weight_names = [value.name for value in values]
         with reporting_os_errors():
             if self._params is not None and (
@@ -97,18 +98,6 @@ class Source:
         self.weight_files = list(found.values())
 
 
-@contextmanager
-def reporting_os_errors(
-    remedy: str = "Check the path and its permissions.", path: Path | None = None
-) -> Iterator[None]:
-    """`path` is the one to name. By default the error names its own."""
-    try:
-        yield
-    except OSError as error:
-        where = f"{path or error.filename}: " if path or error.filename else ""
-        raise GraphoptError(f"{where}{error.strerror or error}. {remedy}") from error
-
-
 def _identity(path: Path) -> tuple[int, int]:
     """The same for every path to one file."""
     status = path.stat()
@@ -118,19 +107,21 @@ def _identity(path: Path) -> tuple[int, int]:
 def _read_program(path: Path) -> bytes:
     size = path.stat().st_size
     with path.open("rb") as file:
-        head = file.read(512)
-        if not looks_like_program(head) and (describe_foreign(head) or looks_like_weights(head)):
+        head = file.read(HEAD_BYTES)
+        if not recognize(head) and (describe_foreign(head) or looks_like_weights(head)):
             raise GraphoptError(f"{path} {_diagnosis(head, '')}")
         if size > limits.PROGRAM_BYTES:
-            raise GraphoptError(f"{path} is over 2 GiB, which no program can be. Give the .pdmodel file.")
+            raise GraphoptError(
+                f"{path} is over 2 GiB, which no program can be. Give the {DEFAULT_FORMAT.suffix} file."
+            )
         file.seek(0)
         return file.read()
 
 
 def _diagnosis(head: bytes, fault: str) -> str:
     if looks_like_weights(head):
-        return "holds weights, not a program. Give the .pdmodel or __model__ file beside it."
-    foreign = None if looks_like_program(head) else describe_foreign(head)
+        return f"holds weights, not a program. Give the {PROGRAM_FILE_NAMES} file beside it."
+    foreign = None if recognize(head) else describe_foreign(head)
     return foreign or f"is not a valid program: {fault}. {EXPORT_AGAIN}"
 
 
@@ -138,5 +129,5 @@ def _read_weights(name: str, buffer: Buffer, values: list[Value]) -> None:
     try:
         read_records(buffer, values)
     except WeightError as error:
-        foreign = describe_foreign(buffer[:512])
+        foreign = describe_foreign(buffer[:HEAD_BYTES])
         raise GraphoptError(f"{name} {foreign or f'does not fit the program: {error}. {_RIGHT_WEIGHTS}'}") from None

@@ -4,6 +4,7 @@ import math
 import mmap
 import struct
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,7 +12,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from ..errors import GraphoptError
-from ..ir import DTYPE_CODES, DTYPES, Array, Graph, Value, Weight
+from ..ir import DTYPE_CODES, DTYPES, Array, Value, Weight
 from ..ir.types import storage_dtype
 from . import limits
 from . import program_desc_pb2 as wire
@@ -24,12 +25,6 @@ Buffer = bytes | mmap.mmap
 
 class WeightError(GraphoptError):
     """A weight file does not fit the program. The reader adds the file's name and the remedy."""
-
-
-def stored_values(graph: Graph) -> list[Value]:
-    """The variables that have a weight record, in the order of a combined file."""
-    stored = (value for value in graph.values() if value.persistable and value.kind not in ("feed", "fetch", "raw"))
-    return sorted(stored, key=lambda value: value.name)
 
 
 def map_file(path: Path) -> Buffer:
@@ -62,16 +57,17 @@ def read_records(buffer: Buffer, values: list[Value]) -> None:
         raise WeightError(f"it holds {len(buffer) - offset} bytes more than the program's weights")
 
 
+def write_records(file: BinaryIO, values: Iterable[Value]) -> None:
+    for value in values:
+        write_record(file, value)
+
+
 def write_record(file: BinaryIO, value: Value) -> None:
     assert value.weight is not None
     file.write(_header(value))
     data = np.ascontiguousarray(value.weight.data).reshape(-1).view(np.uint8)
     for start in range(0, data.size, _WRITE_CHUNK):
         file.write(data[start : start + _WRITE_CHUNK].data)
-
-
-def stored_bytes(graph: Graph) -> int:
-    return sum(map(stored_size, stored_values(graph)))
 
 
 def stored_size(value: Value) -> int:

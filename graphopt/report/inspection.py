@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..formats.text import format_graph
-from ..formats.weights import stored_size, stored_values
+from ..formats.weights import stored_size
 from ..ir import Graph, TensorType, Value
 from ..ops import info_of
 from . import phrases
@@ -25,6 +25,7 @@ _LARGEST_WEIGHTS = 5
 class Inspection:
     model: str
     graph: Graph
+    weights: list[Value]  # In the order of the weight file.
     figures: Snapshot
     weights_sought: tuple[str, ...] | None  # None when the weights were found.
 
@@ -47,7 +48,7 @@ class Inspection:
             **snapshot_data(self.figures),
             "unknown_ops": self.unknown_ops,
             "has_weights": self.graph.has_weights,
-            "weights": [_variable(value) | {"bytes": stored_size(value)} for value in stored_values(self.graph)],
+            "weights": [_variable(value) | {"bytes": stored_size(value)} for value in self.weights],
         }
 
     def show(self, screen: Screen) -> None:
@@ -66,7 +67,7 @@ class Inspection:
         screen.paragraph(_counts(figures.op_counts))
         if unknown := self.unknown_ops:
             screen.paragraph(f"Unknown to graphopt, so left as they are: {_counts(unknown)}", "yellow")
-        weights = sorted(stored_values(graph), key=stored_size, reverse=True)
+        weights = sorted(self.weights, key=stored_size, reverse=True)
         rows = [(value.name, str(value.declared), size(stored_size(value))) for value in weights[:_LARGEST_WEIGHTS]]
         screen.line()
         screen.table((counted(len(weights), "weight"), "", size(figures.weight_bytes)), rows, (2,))

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..formats.weights import stored_bytes
-from ..ir import Graph
+from ..formats.format import Model
+from ..formats.weights import stored_size
 from ..options import Options
 from ..rewrite import Miss, PassRecord, Rewrite
 from ..runtime.verdict import Verification
@@ -33,9 +33,10 @@ class Snapshot:
         return self.program_bytes + self.weight_bytes
 
     @staticmethod
-    def of(graph: Graph, program_bytes: int, batch_size: int | None = None) -> Snapshot:
-        counts = dict(Counter(op.type for op in graph.ops()).most_common())
-        return Snapshot(counts, program_bytes, stored_bytes(graph), estimate_memory(graph, batch_size))
+    def of(model: Model, program_bytes: int, batch_size: int | None = None) -> Snapshot:
+        counts = dict(Counter(op.type for op in model.graph.ops()).most_common())
+        weight_bytes = sum(map(stored_size, model.stored_values()))
+        return Snapshot(counts, program_bytes, weight_bytes, estimate_memory(model.graph, batch_size))
 
 
 class Gate(NamedTuple):

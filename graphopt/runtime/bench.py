@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..analysis.sizes import Sizes
 from ..errors import GraphoptError
+from ..formats.format import Model
 from ..formats.output import write_for_predictor
 from ..ir import Graph
 from .compare import interface_difference
@@ -34,15 +35,15 @@ class Benchmark:
 
 
 def benchmark(
-    paddle: Paddle, models: list[tuple[str, Graph]], sampling: Sampling, setting: str, seconds: float
+    paddle: Paddle, models: list[tuple[str, Model]], sampling: Sampling, setting: str, seconds: float
 ) -> Benchmark:
     """`models` are two names with their graphs. They take turns, so that other load on the machine hits both."""
     _check(models, setting)
-    call = typical_call(models[0][1], sampling)
+    call = typical_call(models[0][1].graph, sampling)
     shapes = {name: tensor.data.shape for name, tensor in call.items()}
     runs: list[list[PaddleRun]] = [[], []]
     with tempfile.TemporaryDirectory(prefix="graphopt-") as folder:
-        files = [write_for_predictor(graph, Path(folder, str(index))) for index, (_, graph) in enumerate(models)]
+        files = [write_for_predictor(model, Path(folder, str(index))) for index, (_, model) in enumerate(models)]
         for index in (0, 1) * _ROUNDS:
             try:
                 runs[index].append(paddle.run(files[index], setting, [call], time_for=seconds / _ROUNDS))
@@ -54,13 +55,13 @@ def benchmark(
     return Benchmark(paddle.name, setting, shapes, *map(_best, runs))
 
 
-def _check(models: list[tuple[str, Graph]], setting: str) -> None:
+def _check(models: list[tuple[str, Model]], setting: str) -> None:
     if setting not in SETTINGS:
         raise GraphoptError(f"there is no setting {setting}. Choose from {', '.join(SETTINGS)}.")
-    for name, graph in models:
+    for name, (graph, _) in models:
         if not (graph.has_weights and graph.fetches):
             raise GraphoptError(f"{name} has no weights or no fetch ops, so Paddle cannot run it. Give a whole model.")
-    if difference := interface_difference(models[0][1], models[1][1]):
+    if difference := interface_difference(models[0][1].graph, models[1][1].graph):
         raise GraphoptError(f"the models cannot take one input: {difference}. Give two forms of one model.")
 
 

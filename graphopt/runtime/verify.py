@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from ..ir import Graph
+from ..formats.format import Model
 from .compare import interface_difference
 from .paddle import Paddle
 from .samples import Call, Sampling, candidate_calls, check_sampling
@@ -19,9 +19,9 @@ class Verifier:
     """Checks models against one original. `related` says that they were rewritten from it in this process."""
 
     def __init__(
-        self, original: Graph, sampling: Sampling, builtin: bool, paddle: Paddle | None, related: bool
+        self, original: Model, sampling: Sampling, builtin: bool, paddle: Paddle | None, related: bool
     ) -> None:
-        check_sampling(original, sampling)
+        check_sampling(original.graph, sampling)
         self._original = original
         self._sampling = sampling
         self._builtin = builtin
@@ -29,8 +29,8 @@ class Verifier:
         self._related = related
         self._accepted: list[list[Call]] = []  # Calls that the original is known to run.
 
-    def check(self, other: Graph) -> Verification:
-        original = self._original
+    def check(self, model: Model) -> Verification:
+        original, other = self._original.graph, model.graph
         if difference := interface_difference(original, other):
             return Verification("failed", reasons=(difference,))
         if not (original.has_weights and other.has_weights):
@@ -40,7 +40,7 @@ class Verifier:
             parts.append(self._search("the executor", partial(verify_builtin, original, other, related=self._related)))
         if self._paddle and not any(part.status == "failed" for part in parts):
             if original.fetches:
-                check = partial(verify_on_paddle, self._paddle, original, other)
+                check = partial(verify_on_paddle, self._paddle, self._original, model)
                 ran_whole = any(part.status == "passed" for part in parts)
                 parts.append(self._search(self._paddle.name, check, 1 if ran_whole else _MOST_PADDLE_TRIES))
             else:
@@ -51,7 +51,7 @@ class Verifier:
         self, runtime: str, check: Callable[[list[Call]], Verification], most_tries: int | None = None
     ) -> Verification:
         """Check on the first calls that the original accepts."""
-        candidates: Iterable[list[Call]] = candidate_calls(self._original, self._sampling)
+        candidates: Iterable[list[Call]] = candidate_calls(self._original.graph, self._sampling)
         rejection, refusal = None, None
         for calls in itertools.islice(itertools.chain(self._accepted, candidates), most_tries):
             try:

@@ -5,8 +5,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..formats.format import Model
 from ..formats.output import write_for_predictor
-from ..ir import Graph
 from .compare import Comparison, compare
 from .paddle import Paddle, PaddleFailure
 from .samples import Call
@@ -17,7 +17,7 @@ _SETTINGS = {"reference": "with ir_optim off", "default": "under the default pre
 
 
 def verify_on_paddle(
-    paddle: Paddle, original: Graph, optimized: Graph, calls: Sequence[Call], settings: dict[str, str] = _SETTINGS
+    paddle: Paddle, original: Model, optimized: Model, calls: Sequence[Call], settings: dict[str, str] = _SETTINGS
 ) -> Verification:
     with tempfile.TemporaryDirectory(prefix="graphopt-") as folder:
         before = write_for_predictor(original, Path(folder, "original"))

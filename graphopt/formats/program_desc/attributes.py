@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from . import program_desc_pb2 as wire
+from .. import program_desc_pb2 as wire
 
 # In the order of Paddle's AttrType enum.
 _FIELDS = {

@@ -7,23 +7,20 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from ..errors import GraphoptError
-from ..ir import DTYPES, EMPTY, Block, Graph, Op, Slots, TensorType, Value
-from ..ir.types import storage_dtype
-from ..ops import lookup
-from ..ops.state import find_state, mark_unwritten_outputs
-from . import attributes, limits
-from . import program_desc_pb2 as wire
+from ...ir import DTYPES, EMPTY, Block, Graph, Op, Slots, TensorType, Value
+from ...ir.types import storage_dtype
+from ...ops import lookup
+from ...ops.state import find_state, mark_unwritten_outputs
+from .. import limits
+from .. import program_desc_pb2 as wire
+from ..format import MalformedError
+from . import attributes
 
 VARIABLE_KINDS = {7: "tensor", 9: "feed", 10: "fetch", 11: "scopes", 13: "array", 17: "raw"}
 ATTRIBUTE_SLOT = "@"  # An attribute that names variables is a read, so it becomes the input slot "@name".
 _FRAME = re.compile(r'File "(?:[^"]*[/\\])?([^"/\\]*)", line (\d+)')
 # Paddle itself, the decorator package that it calls through, the standard library, and generated code.
 _LIBRARY = re.compile(r'(-packages|python|\.egg)[/\\](paddle[/\\]|decorator\b)|[/\\]python[\d.]+[/\\]\w+\.py|File "<')
-
-
-class MalformedError(GraphoptError):
-    """The bytes are not a valid program. The reader adds the file's name and the remedy."""
 
 
 class OpOrigin(NamedTuple):

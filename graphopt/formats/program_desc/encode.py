@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..ir import DTYPE_CODES, Block, Graph, Op, Slots, Value, common_dims, declaration
-from ..ops import lookup
+from ...ir import DTYPE_CODES, Block, Graph, Op, Slots, Value, common_dims, declaration
+from .. import program_desc_pb2 as wire
 from . import attributes
-from . import program_desc_pb2 as wire
+from .attribute_kinds import required_kind
 from .decode import ATTRIBUTE_SLOT, VARIABLE_KINDS, declared_type, tensor_desc
 
 _KIND_CODES = {kind: code for code, kind in VARIABLE_KINDS.items()}
@@ -92,11 +92,9 @@ def _encode_attrs(message: wire.OpDesc, op: Op) -> None:
             del message.attrs[index]
         elif name in read and op.attrs[name] is not read[name]:
             attributes.encode(attribute, name, op.attrs[name], attributes.KINDS.get(attribute.type))
-    info = lookup(op.type)
     for name, value in op.attrs.items():
         if name not in read:
-            kind = "BLOCK" if name == "sub_block" else info.attr_kinds.get(name) if info else None
-            attributes.encode(message.attrs.add(), name, value, kind)
+            attributes.encode(message.attrs.add(), name, value, required_kind(op.type, name))
 
 
 def _encode_references(message: wire.OpDesc, op: Op, indices: dict[Block, int]) -> None:

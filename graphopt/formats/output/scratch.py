@@ -1,0 +1,33 @@
+"""Writes a model to a scratch folder for Paddle to load, without the safeguards of `Destination`."""
+
+from functools import partial
+from pathlib import Path
+
+from ...ir import Graph
+from ..format import Format, Model
+from ..layout import PARAMS_SUFFIX
+from ..os_errors import reporting_os_errors
+from ..registry import DEFAULT_FORMAT
+from ..weights import write_records
+from .staging import write_file
+
+_REMEDY = "Free some space, or set TMPDIR."
+
+
+def write_combined(graph: Graph, prefix: Path, format: Format = DEFAULT_FORMAT) -> list[Path]:
+    """Write a program and one file of weights, named as `paddle.jit.save` names them. Returns the two paths."""
+    program, params = (prefix.with_name(prefix.name + suffix) for suffix in (format.suffix, PARAMS_SUFFIX))
+    with reporting_os_errors(_REMEDY, prefix.parent):
+        write_file(program, lambda file: file.write(format.encode(graph)))
+        write_file(params, partial(write_records, values=format.stored_values(graph)))
+    return [program, params]
+
+
+def write_for_predictor(model: Model, prefix: Path) -> list[Path]:
+    """Write a model, and return the arguments for `paddle.inference.Config`."""
+    if model.stored_values():
+        return write_combined(model.graph, prefix, model.format)
+    # Paddle 2.6 loads a model that has no weights only from a folder.
+    with reporting_os_errors(_REMEDY, prefix):
+        write_file(prefix / model.format.folder_program, lambda file: file.write(model.encode()))
+    return [prefix]
