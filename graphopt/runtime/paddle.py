@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -31,8 +32,20 @@ SETTINGS: dict[str, list[tuple[Any, ...]]] = {
 }
 
 
+class FailureKind(Enum):
+    """Why Paddle gave no result. Each value is the verb to use in a message."""
+
+    RAISED = "raises"
+    CRASHED = "crashes"
+    HUNG = "hangs"
+
+
 class PaddleFailure(Exception):
-    """Paddle gave no result. The message starts with "raises", "crashes" or "hangs"."""
+    """Paddle gave no result. The message is written to follow the model's name."""
+
+    def __init__(self, kind: FailureKind, detail: str = "") -> None:
+        super().__init__(f"{kind.value} {detail}" if detail else kind.value)
+        self.kind = kind
 
 
 @dataclass(frozen=True)
@@ -88,7 +101,7 @@ class Paddle:
         self._process.stdin.flush()
         answer = self._receive()
         if "failure" in answer:
-            raise PaddleFailure(answer["failure"])
+            raise PaddleFailure(FailureKind[answer["failure"]], answer.get("detail", ""))
         outputs = [{name: _unpack(*packed) for name, packed in call.items()} for call in answer.pop("outputs")]
         return PaddleRun(outputs, **answer)
 

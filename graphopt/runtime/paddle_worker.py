@@ -2,7 +2,8 @@
 
 Reads pickled jobs from standard input, one at a time, and answers each with a pickled dict. Each job runs in a
 forked child, because Paddle can abort, hang or corrupt its heap. Arrays cross as (dtype, shape, bytes), since
-the two sides may have different major versions of NumPy.
+the two sides may have different major versions of NumPy. The answer to a job that failed has the key
+"failure", with the name of a `FailureKind` from paddle.py.
 """
 
 import multiprocessing
@@ -67,7 +68,7 @@ def _child(job: dict[str, Any], pipe: Any) -> None:
     except Exception as error:
         lines = [line.strip() for line in str(error).splitlines() if line.strip()]
         cause = next((line for line in reversed(lines) if "Error" in line), " ".join(lines[-2:]))
-        pipe.send({"failure": f"raises {cause[:300]}"})
+        pipe.send({"failure": "RAISED", "detail": cause[:300]})
 
 
 def _isolated(job: dict[str, Any]) -> Any:
@@ -76,9 +77,9 @@ def _isolated(job: dict[str, Any]) -> Any:
     child.start()
     writer.close()
     try:
-        return reader.recv() if reader.poll(job["patience"]) else {"failure": "hangs"}
+        return reader.recv() if reader.poll(job["patience"]) else {"failure": "HUNG"}
     except EOFError:
-        return {"failure": "crashes"}
+        return {"failure": "CRASHED"}
     finally:
         child.kill()
         child.join()

@@ -29,3 +29,7 @@ class Verification:
             sum(part.compared for part in parts),
             max(part.max_error for part in parts),
         )
+
+
+class RaisedFailure(Verification):
+    """A failure in which the second model raised an error, as opposed to giving wrong results."""

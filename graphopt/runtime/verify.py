@@ -8,7 +8,7 @@ from ..formats.format import Model
 from .compare import interface_difference
 from .paddle import Paddle
 from .samples import Call, Sampling, candidate_calls, check_sampling
-from .verdict import Verification
+from .verdict import RaisedFailure, Verification
 from .verify_builtin import RejectedInputsError, verify_builtin
 from .verify_paddle import verify_on_paddle
 
@@ -52,18 +52,19 @@ class Verifier:
     ) -> Verification:
         """Check on the first calls that the original accepts."""
         candidates: Iterable[list[Call]] = candidate_calls(self._original.graph, self._sampling)
-        rejection, refusal = None, None
+        rejection, first_raised = None, None
         for calls in itertools.islice(itertools.chain(self._accepted, candidates), most_tries):
             try:
                 verification = check(calls)
             except RejectedInputsError as error:
                 rejection = rejection or str(error)
                 continue
-            # A model for one batch size refuses calls that have their batch on the wrong axis.
-            if self._sampling.batch_size and verification.status == "failed" and "raises" in verification.reasons[0]:
-                refusal = refusal or verification
+            # A model that was optimized for one batch size may rightly raise here, because these calls may have
+            # their batch on the wrong axis. That counts as a failure only if no other calls work.
+            if self._sampling.batch_size and isinstance(verification, RaisedFailure):
+                first_raised = first_raised or verification
                 continue
             self._accepted = [calls]
             return verification
         reason = f"{runtime} cannot run the original at the sizes tried ({rejection}); --check-shape gives others"
-        return refusal or Verification("skipped", reasons=(reason,))
+        return first_raised or Verification("skipped", reasons=(reason,))

@@ -10,7 +10,7 @@ from ..ops import lookup
 from .compare import compare
 from .executor import ExecutionError, Executor
 from .samples import Call
-from .verdict import Status, Verification
+from .verdict import RaisedFailure, Status, Verification
 
 _RUNTIMES = ("builtin",)
 _ITERATIONS_COMPARED = 8
@@ -41,7 +41,7 @@ def verify_builtin(original: Graph, optimized: Graph, calls: Iterable[Call], rel
         try:
             actual = executors[1].run(call, watcher.check)
         except ExecutionError as error:
-            return Verification("failed", _RUNTIMES, (f"{where}, the second model raises: {error}",), compared)
+            return RaisedFailure("failed", _RUNTIMES, (f"{where}, the second model raises: {error}",), compared)
         faults = list(watcher.faults.values()) if related else watcher.unhealed_faults(original)
         for name in (name for name in expected if name in actual):
             comparison = compare(expected[name], actual[name])

@@ -4,16 +4,29 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ..formats.format import Model
 from ..formats.output import write_for_predictor
-from .compare import Comparison, compare
-from .paddle import Paddle, PaddleFailure
+from .compare import compare
+from .paddle import FailureKind, Paddle, PaddleFailure
 from .samples import Call
-from .verdict import Verification
+from .verdict import RaisedFailure, Verification
 from .verify_builtin import RejectedInputsError
 
 _SETTINGS = {"reference": "with ir_optim off", "default": "under the default predictor"}
+
+
+class _Outcome(NamedTuple):
+    """How one model, under one setting, compares with the reference results."""
+
+    error: float = 0.0  # The largest absolute difference.
+    fault: str | None = None  # What is wrong, if anything.
+    failure: FailureKind | None = None  # Set if Paddle gave no result at all.
+
+    def is_as_bad_as(self, other: "_Outcome") -> bool:
+        """Compares with an outcome that has a fault. Giving no result is worse than giving a wrong one."""
+        return self.fault is not None and (self.failure is not None or other.failure is None)
 
 
 def verify_on_paddle(
@@ -30,36 +43,34 @@ def verify_on_paddle(
             raise RejectedInputsError(f"it {failure}") from failure
         patience = 15 + 30 * (time.monotonic() - start)
 
-        def outcome(files: Sequence[Path], setting: str) -> Comparison:
+        def run(files: Sequence[Path], setting: str) -> _Outcome:
             try:
                 return _compare_calls(expected, paddle.run(files, setting, calls, patience).outputs)
             except PaddleFailure as failure:
-                return Comparison(fault=f"the model {failure}")
+                return _Outcome(fault=f"the model {failure}", failure=failure.kind)
 
         runtimes, compared, max_error, notes = (paddle.name,), 0, 0.0, []
         for setting, description in settings.items():
-            error, fault, _ = outcome(after, setting)
-            if fault is None:
-                compared, max_error = compared + sum(map(len, expected)), max(max_error, error)
-            elif (inherited := outcome(before, setting).fault) and _gave_no_result(inherited) >= _gave_no_result(fault):
-                notes.append(f"{paddle.name} {description} gets the original wrong too: {inherited}")
+            outcome = run(after, setting)
+            if outcome.fault is None:
+                compared, max_error = compared + sum(map(len, expected)), max(max_error, outcome.error)
+            elif (baseline := run(before, setting)).is_as_bad_as(outcome):
+                notes.append(f"{paddle.name} {description} gets the original wrong too: {baseline.fault}")
             else:
-                return Verification("failed", runtimes, (f"on {paddle.name} {description}, {fault}",), compared, error)
+                verdict = RaisedFailure if outcome.failure is FailureKind.RAISED else Verification
+                reason = f"on {paddle.name} {description}, {outcome.fault}"
+                return verdict("failed", runtimes, (reason,), compared, outcome.error)
     return Verification("partial" if notes else "passed", runtimes, tuple(notes), compared, max_error)
 
 
-def _gave_no_result(fault: str) -> bool:
-    return fault.startswith("the model ")
-
-
-def _compare_calls(expected: Sequence[Call], actual: Sequence[Call]) -> Comparison:
+def _compare_calls(expected: Sequence[Call], actual: Sequence[Call]) -> _Outcome:
     max_error = 0.0
     for index, (wanted, got) in enumerate(zip(expected, actual)):
         for name, want in wanted.items():
             if name not in got:
-                return Comparison(fault=f"output {name} is missing")
+                return _Outcome(fault=f"output {name} is missing")
             error, fault, _ = compare(want, got[name])
             if fault:
-                return Comparison(error, f"output {name} {fault} on call {index + 1}")
+                return _Outcome(error, f"output {name} {fault} on call {index + 1}")
             max_error = max(max_error, error)
-    return Comparison(max_error)
+    return _Outcome(max_error)
