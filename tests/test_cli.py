@@ -261,7 +261,7 @@ def test_commands_import_only_what_they_need(arguments, unwanted):
 
 def test_long_work_shows_progress(monkeypatch):
     shown, lines = threading.Event(), []
-    monkeypatch.setattr(progress, "_PATIENCE", 0)
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0)
     monkeypatch.setattr(progress, "_show", lambda text: (lines.append(text), shown.set()))
     with progress.Progress("Verifying"):
         assert shown.wait(60)

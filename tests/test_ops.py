@@ -113,9 +113,9 @@ def check_cases(cases, paddle, folder, setting="reference"):
     calls = [feeds_for(graph, sizes) for sizes in CALLS]
     files = save(parse_graph(RETIRED.sub(r"\g<1>2(", text)), folder)
     executor = Executor(graph)
-    for feeds, expected in zip(calls, paddle.run(files, setting, calls, patience=60).outputs):
+    for feeds, expected in zip(calls, paddle.run(files, setting, calls, timeout=60).outputs):
         actual = executor.run(feeds)
-        assert not executor.gaps
+        assert not executor.skip_reasons
         for value in static.feeds:
             value.type = type_of(feeds[value.name])
         infer_types(static)
@@ -145,7 +145,7 @@ def run(body):
     """Run statements on the executor. Returns the results, and why any is missing."""
     graph = parse_graph(program_of([read_case(body, "")]))
     executor = Executor(graph)
-    return executor.run(feeds_for(graph, CALLS[0])), list(executor.gaps)
+    return executor.run(feeds_for(graph, CALLS[0])), list(executor.skip_reasons)
 
 
 def last_op(body):

@@ -20,7 +20,7 @@ from ..runtime.verify import Verifier
 from .loading import load
 from .runtimes import paddle_for
 
-# A model, or a program with its weights.
+# A model's path or bytes, or a pair: its program and its weights.
 ModelFiles = PathOrBytes | tuple[PathOrBytes, PathOrBytes | None]
 
 

@@ -1,4 +1,4 @@
-"""Reads a model for any job."""
+"""Loads a model and infers its types, which every API function starts with."""
 
 from ..formats.format import Model
 from ..formats.source import Source
@@ -7,5 +7,5 @@ from ..pipeline import installed_passes, prepare
 
 
 def load(source: Source, options: Options | None = None) -> Model:
-    installed_passes()  # Plugins describe their ops as they are imported.
+    installed_passes()  # Plugins register their ops when they are imported.
     return Model(prepare(source.load(), options or Options()), source.format)

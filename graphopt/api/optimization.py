@@ -1,4 +1,4 @@
-"""The main job."""
+"""The `optimize` function: read a model, run the passes, verify the result and report on it."""
 
 from __future__ import annotations
 
@@ -79,6 +79,7 @@ def optimize(
             return verifier.check(Model(manager.graph, source.format))
 
         def fails_after(count: int) -> bool:
+            """Whether verification fails when only the first `count` rewrites are applied."""
             return run(PassManager(reload().graph, chosen, options, count)).status == "failed"
 
         progress("Optimizing")
@@ -91,4 +92,4 @@ def optimize(
     sought = None if graph.has_weights else source.weights_sought
     after = Snapshot.of(optimized, len(program), batch_size)
     report = Report(source.name, options, sought, before, after, tuple(manager.records.values()), verification)
-    return Result(source, graph, program, replace(report, gates=tuple(gates.judge(report))))
+    return Result(source, graph, program, replace(report, gates=tuple(gates.evaluate(report))))

@@ -13,7 +13,7 @@ from ..runtime.paddle import Paddle, paddle_is_installed
 
 @contextmanager
 def paddle_for(runtime: str | None, python: PathLike | None, can_run: bool) -> Iterator[Paddle | None]:
-    """Real Paddle if it was asked for, or by default if it is installed."""
+    """Start real Paddle if the user asked for it, or chose no runtime and has it installed. Otherwise give None."""
     if runtime not in (None, "builtin", "paddle"):
         raise GraphoptError(f"there is no runtime {runtime}. Choose builtin or paddle.")
     if can_run and runtime != "builtin" and (runtime or python or paddle_is_installed()):

@@ -1,4 +1,4 @@
-"""The command line: parse, call, print. Commands import the engine when they run, so `--help` does without it."""
+"""The command line: parse, call, print. Commands import the engine when they run, so `--help` stays fast."""
 
 import gc
 import io
@@ -30,7 +30,7 @@ class _Commands(click.Group):
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
         except KeyboardInterrupt:
-            ctx.exit(128 + signal.SIGINT)  # Click's own status would say that a check failed.
+            ctx.exit(128 + signal.SIGINT)  # Click would exit with 1, which here means that a check failed.
         except Exception as error:
             if os.environ.get("GRAPHOPT_TRACEBACK"):
                 import traceback
@@ -69,11 +69,11 @@ def cli() -> None:
 def main() -> None:
     """Run the command line in a process of its own."""
     gc.disable()  # A graph lives until the end, so collecting would only walk it again and again.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Checks use small tensors, on which threads only cost.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Threads only slow down the small tensors of a check.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name must not crash an ASCII terminal.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwinds, which removes half-written files.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Raises, so half-written files are removed.
     try:
         cli()
     finally:
-        gc.freeze()  # Spares the collection at exit.
+        gc.freeze()  # Skips the garbage collection at exit.

@@ -93,7 +93,7 @@ def optimize(
     from ..report.screen import Screen
 
     source, report_paths = Source(model, params), list(map(Path, reports))
-    destination = None if dry_run else Destination(source, out)  # Refuses a bad place before the slow work.
+    destination = None if dry_run else Destination(source, out)  # Rejects a bad output path before the slow work.
     for path in report_paths:
         format_of(path)
         check_report_path(source, path, destination.program if destination else None)

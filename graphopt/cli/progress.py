@@ -4,8 +4,8 @@ import sys
 import threading
 import time
 
-_PATIENCE = 2.0
-_TICK = 0.25
+_DELAY_SECONDS = 2.0
+_REFRESH_SECONDS = 0.25
 
 
 class Progress:
@@ -30,7 +30,7 @@ class Progress:
 
     def _watch(self) -> None:
         start, shown = time.monotonic(), ""
-        if self._quiet or self._done.wait(_PATIENCE):
+        if self._quiet or self._done.wait(_DELAY_SECONDS):
             return
         redraws = sys.stderr.isatty()
         while not self._done.is_set():
@@ -38,7 +38,7 @@ class Progress:
                 _show(f"\r{self._stage}... {time.monotonic() - start:.0f} s".ljust(40))
             elif shown != self._stage:
                 _show(f"{(shown := self._stage)}...\n")
-            self._done.wait(_TICK)
+            self._done.wait(_REFRESH_SECONDS)
         if redraws:
             _show("\r".ljust(40) + "\r")
 

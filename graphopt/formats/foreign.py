@@ -1,4 +1,4 @@
-"""Names the files that users give by mistake, from their first bytes alone."""
+"""Recognizes, from their first bytes, the kinds of file that users give by mistake."""
 
 import re
 
@@ -18,7 +18,7 @@ _FOREIGN = {
 
 
 def describe_foreign(head: bytes) -> str | None:
-    """What a file is and what to do about it, if it is a known kind that holds neither a program nor weights."""
+    """Say what a file is and what to do about it, in words that follow its name. None if it is no known kind."""
     return next((text for pattern, text in _FOREIGN.items() if re.match(pattern, head, re.DOTALL)), None)
 
 

@@ -17,6 +17,8 @@ _FOLDER_PARAMS = ("__params__", "params")
 
 @dataclass(frozen=True)
 class Layout:
+    """Where the files of a model are."""
+
     program: Path
     is_folder: bool  # Whether the model is the program's whole folder.
     params: Path | None  # The combined weights, if there are any.
@@ -34,19 +36,19 @@ def locate(model: Path, params: Path | None = None) -> Layout:
     searched = [folder / (stem_of(program) + PARAMS_SUFFIX)]
     if is_folder or not any((folder / name).exists() for name in _FOLDER_PROGRAMS):
         searched += [folder / name for name in _FOLDER_PARAMS]
-    if is_folder and len(lone := _visible(folder, f"*{PARAMS_SUFFIX}")) == 1:
-        searched += lone
+    if is_folder and len(candidates := _visible(folder, f"*{PARAMS_SUFFIX}")) == 1:
+        searched += candidates
     found = next((path for path in searched if path.is_file()), None)
     return Layout(program, is_folder, found, folder, tuple(dict.fromkeys(searched)))
 
 
 def stem_of(program: Path) -> str:
-    """A program's name less its extension. The ".opt" of a program without one is part of the stem."""
+    """A program's file name without its extension. In "model.opt", the ".opt" that graphopt added is not one."""
     return program.name if program.suffix == ".opt" else program.stem
 
 
 def file_name(name: str) -> str:
-    """Paddle names a weight's file in UTF-8, whatever the locale."""
+    """The name of a weight's own file. Paddle encodes it in UTF-8, whatever the locale."""
     return os.fsdecode(name.encode())
 
 
@@ -83,7 +85,7 @@ def _program_in(folder: Path) -> Path:
 
 
 def _visible(folder: Path, pattern: str) -> list[Path]:
-    """Leaves out hidden files, such as the `._` twins that macOS adds to an archive."""
+    """The files that match, except hidden ones such as the `._` files that macOS adds to an archive."""
     return sorted(path for path in folder.glob(pattern) if path.is_file() and not path.name.startswith("."))
 
 

@@ -28,7 +28,7 @@ class Source:
         self.layout: Layout | None = None
         self.weight_files: list[Path] = []  # The files that hold one weight each.
         self.weight_names: list[str] = []
-        self._map_once = cache(map_file)  # Each map holds a file descriptor.
+        self._map_once = cache(map_file)  # Each memory map holds a file descriptor, so every `load` shares it.
         self._params_name = "the weight data" if isinstance(params, bytes) else str(params)
         self._params: Buffer | None = params if isinstance(params, bytes) else None
         params_path = None if params is None or isinstance(params, bytes) else Path(params)
@@ -51,9 +51,9 @@ class Source:
         values = self.format.stored_values(graph)
         self.weight_names = [value.name for value in values]
         with reporting_os_errors():
-            if self._params is not None and (
-                values or (self.layout and self.layout.params not in self.layout.searched)
-            ):
+            # A program without weights ignores a weight file that lies beside it, but not one that the user named.
+            named_by_user = self.layout and self.layout.params not in self.layout.searched
+            if self._params is not None and (values or named_by_user):
                 _read_weights(self._params_name, self._params, values)
             elif self.layout is not None:
                 self._read_weight_files(self.layout, values)
@@ -62,7 +62,7 @@ class Source:
 
     @property
     def weights_sought(self) -> tuple[str, ...]:
-        """The files that were looked for. The first has its folder, which holds for the rest."""
+        """Where weights were looked for, to show to the user. Only the first entry spells out the folder."""
         if self.layout is None or not self.layout.searched:
             return ()
         first, *others = self.layout.searched
@@ -72,8 +72,8 @@ class Source:
         """Raise if writing or removing any of `paths` would change the input."""
         if self.layout is None:
             return
-        paddle3_twin = self.layout.program.with_suffix(".json")
-        inputs = [self.layout.program, self.layout.params, paddle3_twin, *self.weight_files]
+        json_program = self.layout.program.with_suffix(".json")  # Paddle 3 may have exported one beside it.
+        inputs = [self.layout.program, self.layout.params, json_program, *self.weight_files]
         identities = {_identity(path) for path in inputs if path and path.exists()}
         for path in paths:
             if path.exists() and _identity(path) in identities:
@@ -83,7 +83,7 @@ class Source:
         files = {value: weight_file(layout.weight_folder, value.name) for value in values}
         found = {value: file for value, file in files.items() if file and file.is_file()}
         if not found and layout.searched:
-            return
+            return  # The model has no weights with it, which is an error only if the user named a folder of them.
         for value, file in files.items():
             if file is None:
                 raise GraphoptError(
@@ -99,7 +99,7 @@ class Source:
 
 
 def _identity(path: Path) -> tuple[int, int]:
-    """The same for every path to one file."""
+    """Identifies a file, whichever path or link leads to it."""
     status = path.stat()
     return status.st_dev, status.st_ino
 

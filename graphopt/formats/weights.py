@@ -1,4 +1,4 @@
-"""Paddle's weight records: read through memory maps, and streamed out."""
+"""Paddle's weight records. They are read through memory maps and written in chunks, so large models fit in memory."""
 
 import math
 import mmap
@@ -18,13 +18,13 @@ from . import limits
 from . import program_desc_pb2 as wire
 
 _SMALLEST_MAPPED = 1 << 20  # Each map holds a file descriptor, and a model may have thousands of small files.
-_SMALLEST_SPILLED = 1 << 24
+_SMALLEST_SPILLED = 1 << 24  # A computed weight of this many bytes moves to a temporary file.
 _WRITE_CHUNK = 1 << 26
 Buffer = bytes | mmap.mmap
 
 
 class WeightError(GraphoptError):
-    """A weight file does not fit the program. The reader adds the file's name and the remedy."""
+    """A weight file does not fit the program. `Source` adds the file's name and the remedy to the message."""
 
 
 def map_file(path: Path) -> Buffer:
@@ -35,7 +35,7 @@ def map_file(path: Path) -> Buffer:
 
 
 def derived_weight(data: Array) -> Weight:
-    """A read-only weight. A large one moves to a mapped temporary file, so that memory does not grow with the model."""
+    """Wrap computed data as a read-only weight. A large one moves to a mapped temporary file, to save memory."""
     data = np.asarray(data, order="C").view()
     if data.nbytes >= _SMALLEST_SPILLED:
         with tempfile.TemporaryFile() as file:
@@ -71,7 +71,7 @@ def write_record(file: BinaryIO, value: Value) -> None:
 
 
 def stored_size(value: Value) -> int:
-    """The size of a weight's record. Without one, of the data that the program declares."""
+    """The bytes in a weight's record. If the weights are absent, the bytes of data that the program declares."""
     if value.weight:
         return len(_header(value)) + value.weight.data.nbytes
     return abs(int(value.declared.nbytes)) if value.declared else 0

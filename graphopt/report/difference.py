@@ -14,7 +14,7 @@ from .model import Snapshot
 if TYPE_CHECKING:
     from .screen import Screen
 
-_MOST_LINES = 15  # Past this, like changes share a line.
+_MOST_LINES = 15  # With more changes than this, similar ones share a line.
 _HEADER = ("", "A", "B", "Change")
 
 
@@ -23,7 +23,7 @@ class Difference:
     first: Snapshot
     second: Snapshot
     changes: tuple[Change, ...]
-    weights_compared: bool  # False if either model lacks its weights. Their types count all the same.
+    weights_compared: bool  # False if either model lacks its weights. Their types are still compared.
 
     @property
     def same(self) -> bool:
@@ -45,10 +45,10 @@ class Difference:
         groups: dict[tuple[str, str], list[Change]] = {}
         for change in self.changes:
             groups.setdefault((change.kind, change.op_type), []).append(change)
-        for like in groups.values():
-            shown = like if len(self.changes) <= _MOST_LINES else like[:1]
+        for group in groups.values():
+            shown = group if len(self.changes) <= _MOST_LINES else group[:1]
             for kind, op_type, at, detail in shown:
-                times = f" x{len(like):,}, first" if shown != like else ""
+                times = f" x{len(group):,}, first" if shown != group else ""
                 screen.paragraph(f"{kind} {op_type}{times} at {at}" + (f": {detail}" if detail else ""))
         if self.same:
             screen.line(f"Same structure{' and weights' * self.weights_compared}.", "bold green")

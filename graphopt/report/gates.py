@@ -1,4 +1,4 @@
-"""Demands that a pipeline makes of a result."""
+"""Gates: requirements that the user sets for a result, such as --require and --max-memory."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,20 +27,20 @@ class Gates:
         if self.verified and not verifies:
             raise GraphoptError("--require-verified cannot be met with --no-verify. Drop one of them.")
 
-    def judge(self, report: Report) -> Iterator[Gate]:
-        yield from (_required(record) for record in report.passes if record.name in self.passes)
+    def evaluate(self, report: Report) -> Iterator[Gate]:
+        yield from (_pass_gate(record) for record in report.passes if record.name in self.passes)
         if self.max_memory is not None:
             memory = report.after.memory
             what = f"the estimate for {shapes(memory.input_shapes) or 'no input'}"
-            yield _limited("--max-memory", what, memory.peak_bytes, self.max_memory)
+            yield _limit_gate("--max-memory", what, memory.peak_bytes, self.max_memory)
         if self.max_size is not None:
-            yield _limited("--max-size", "the model", report.after.total_bytes, self.max_size)
+            yield _limit_gate("--max-size", "the model", report.after.total_bytes, self.max_size)
         if self.verified:
             status = report.verification.status
             yield Gate("--require-verified", status == "passed", f"the verdict is {status}")
 
 
-def _required(record: PassRecord) -> Gate:
+def _pass_gate(record: PassRecord) -> Gate:
     name = f"--require {record.name}"
     if record.rewrites:
         return Gate(name, True, counted(len(record.rewrites), "rewrite"))
@@ -48,6 +48,6 @@ def _required(record: PassRecord) -> Gate:
     return Gate(name, False, f"it changed nothing. Missed by {reasons}" if reasons else "it found nothing to change")
 
 
-def _limited(name: str, what: str, actual: int, limit: int) -> Gate:
+def _limit_gate(name: str, what: str, actual: int, limit: int) -> Gate:
     margin = f"{size(actual - limit)} over" if actual > limit else "within"
     return Gate(name, actual <= limit, f"{what} is {size(actual)}, {margin} the limit of {size(limit)}")

@@ -32,8 +32,8 @@ def render(report: Report) -> str:
 
 def _sections(report: Report) -> Iterator[str]:
     yield _tag("h1", phrases.title(report))
-    if opening := phrases.opening(report):
-        yield _tag("p", opening, "verdict skipped")
+    if warning := phrases.weights_warning(report):
+        yield _tag("p", warning, "verdict skipped")
     if not report.ok:
         yield _tag("p", phrases.NO_MODEL, "verdict failed")
     yield _tag("p", phrases.verdict_line(report.verification), f"verdict {report.verification.status}")
@@ -69,7 +69,7 @@ def _rewrite_data(report: Report) -> str:
         for record in report.passes
         for each in record.rewrites
     ]
-    return json.dumps(rewrites, separators=(",", ":")).replace("<", "\\u003c")  # Or a name could end the script.
+    return json.dumps(rewrites, separators=(",", ":")).replace("<", "\\u003c")  # A name must not close the script tag.
 
 
 def _picture(ops: Sequence[OpRecord]) -> dict[str, object]:

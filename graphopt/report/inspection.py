@@ -27,7 +27,7 @@ class Inspection:
     graph: Graph
     weights: list[Value]  # In the order of the weight file.
     figures: Snapshot
-    weights_sought: tuple[str, ...] | None  # None when the weights were found.
+    weights_sought: tuple[str, ...] | None  # Where absent weights were looked for. None if they were found.
 
     @property
     def unknown_ops(self) -> dict[str, int]:

@@ -21,8 +21,8 @@ def render(report: Report) -> str:
 
 def _blocks(report: Report) -> Iterator[str]:
     yield f"## graphopt: {_text(phrases.title(report))}"
-    if opening := phrases.opening(report):
-        yield f"> {_text(opening)}"
+    if warning := phrases.weights_warning(report):
+        yield f"> {_text(warning)}"
     if not report.ok:
         yield f"**{phrases.NO_MODEL}**"
     yield f"**{_text(phrases.verdict_line(report.verification))}**"

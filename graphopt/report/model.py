@@ -17,7 +17,7 @@ from ..targets.predictor.memory import MemoryEstimate, estimate_memory
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A model's figures."""
+    """The op counts, sizes and estimated memory of a model at one moment."""
 
     op_counts: dict[str, int]
     program_bytes: int
@@ -40,20 +40,20 @@ class Snapshot:
 
 
 class Gate(NamedTuple):
-    """The outcome of one demand that the user made of the result."""
+    """The outcome of one requirement that the user set, such as a limit on memory."""
 
     name: str  # As on the command line: "--require lstm-fusion".
     passed: bool
     detail: str
 
 
-class LikeMisses(NamedTuple):
+class MissGroup(NamedTuple):
     passes: list[str]
     reason: str
     misses: list[Miss]
 
 
-class LikeRewrites(NamedTuple):
+class RewriteGroup(NamedTuple):
     pass_name: str
     rule: str
     removed: tuple[str, ...]  # Op types.
@@ -65,7 +65,7 @@ class LikeRewrites(NamedTuple):
 class Report:
     model: str
     options: Options
-    weights_sought: tuple[str, ...] | None  # None when the weights were found.
+    weights_sought: tuple[str, ...] | None  # Where absent weights were looked for. None if they were found.
     before: Snapshot
     after: Snapshot
     passes: tuple[PassRecord, ...]
@@ -82,23 +82,23 @@ class Report:
         return list(dict.fromkeys(step for record in self.passes for step in record.advice))
 
 
-def group_misses(records: Iterable[PassRecord]) -> list[LikeMisses]:
-    """The misses by reason, commonest first."""
-    groups: dict[str, LikeMisses] = {}
+def group_misses(records: Iterable[PassRecord]) -> list[MissGroup]:
+    """The misses, grouped by reason, commonest first."""
+    groups: dict[str, MissGroup] = {}
     for record in records:
         for miss in record.missed:
-            group = groups.setdefault(miss.reason, LikeMisses([], miss.reason, []))
+            group = groups.setdefault(miss.reason, MissGroup([], miss.reason, []))
             group.misses.append(miss)
             if record.name not in group.passes:
                 group.passes.append(record.name)
     return sorted(groups.values(), key=lambda group: -len(group.misses))
 
 
-def group_rewrites(records: Iterable[PassRecord]) -> list[LikeRewrites]:
-    """The rewrites of each pass by rule and by the types of the ops that they touch."""
+def group_rewrites(records: Iterable[PassRecord]) -> list[RewriteGroup]:
+    """The rewrites of each pass, grouped by rule and by the types of the ops that they touch."""
     groups: dict[tuple[str, str, tuple[str, ...], tuple[str, ...]], list[Rewrite]] = {}
     for record in records:
         for rewrite in record.rewrites:
             removed, added = (tuple(op.type for op in ops) for ops in (rewrite.removed, rewrite.added))
             groups.setdefault((record.name, rewrite.rule, removed, added), []).append(rewrite)
-    return [LikeRewrites(*key, rewrites) for key, rewrites in groups.items()]
+    return [RewriteGroup(*key, rewrites) for key, rewrites in groups.items()]

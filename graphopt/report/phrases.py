@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from ..rewrite import Miss, PassRecord, Rewrite
 from ..runtime.verdict import Verification
 from ..targets.predictor.memory import MemoryEstimate
-from .model import Gate, LikeMisses, Report, Snapshot
-from .wording import change, counted, shapes, size, some
+from .model import Gate, MissGroup, Report, Snapshot
+from .wording import change, counted, shapes, short_list, size
 
 Row = tuple[str, ...]
 COMPARISON_HEADER = ("", "Before", "After", "Change")
@@ -20,7 +20,7 @@ def absent_weights(sought: Sequence[str]) -> str:
     return f"No weights found.{where} Give them with --params."
 
 
-def opening(report: Report) -> str | None:
+def weights_warning(report: Report) -> str | None:
     if report.weights_sought is None:
         return None
     return f"{absent_weights(report.weights_sought)} Your weight file still fits the new program."
@@ -42,7 +42,7 @@ def figure_rows(before: Snapshot, after: Snapshot) -> list[Row]:
 
 
 def op_count_rows(before: Snapshot, after: Snapshot) -> list[Row]:
-    """A row for each op type, largest change first. Of equal changes, types that are new or gone lead."""
+    """A row for each op type, largest change first. Among equal changes, new and removed types come first."""
     old, new = Counter(before.op_counts), Counter(after.op_counts)
     types = sorted(old | new, key=lambda type: (-abs(new[type] - old[type]), type in old, type in new))
     return [(t, f"{old[t]:,}", f"{new[t]:,}", f"{new[t] - old[t]:+,}" if new[t] != old[t] else "") for t in types]
@@ -55,24 +55,24 @@ def memory_note(memory: MemoryEstimate) -> str:
 
 
 def op_changes(before: Snapshot, after: Snapshot) -> str:
-    return some([f"{delta} {type}" for type, _, _, delta in op_count_rows(before, after) if delta])
+    return short_list([f"{delta} {type}" for type, _, _, delta in op_count_rows(before, after) if delta])
 
 
 def pass_row(record: PassRecord) -> Row:
     net = sum(len(rewrite.added) - len(rewrite.removed) for rewrite in record.rewrites)
     rules = [rule for rule, _ in Counter(rewrite.rule for rewrite in record.rewrites).most_common()]
-    return record.name, f"{len(record.rewrites):,}", f"{net:+,}" if net else "", some(rules, 1)
+    return record.name, f"{len(record.rewrites):,}", f"{net:+,}" if net else "", short_list(rules, 1)
 
 
 def places(events: Sequence[Miss] | Sequence[Rewrite], most: int = 1) -> str:
-    """The author's source lines where the model has them, and otherwise variables."""
-    return some(list(dict.fromkeys(filter(None, (event.location or event.at for event in events)))), most)
+    """Where these happened: the author's source lines if the model records them, and otherwise variable names."""
+    return short_list(list(dict.fromkeys(filter(None, (event.location or event.at for event in events)))), most)
 
 
-def miss_line(group: LikeMisses, most_places: int = 1) -> str:
+def miss_line(group: MissGroup, most_places: int = 1) -> str:
     where = places(group.misses, most_places)
     times = f" x{len(group.misses):,}" if len(group.misses) > len(group.passes) else ""
-    return f"{some(group.passes, 2)}{times}: {group.reason}" + (f" (at {where})" if where else "")
+    return f"{short_list(group.passes, 2)}{times}: {group.reason}" + (f" (at {where})" if where else "")
 
 
 def verdict_line(verification: Verification) -> str:

@@ -36,7 +36,7 @@ def _axes(top: int) -> Iterator[str]:
 
 
 def _steps(levels: Sequence[int], top: int) -> str:
-    """A step for each op, or where there are more ops than pixels, for the highest of each pixel's."""
+    """An SVG path with a step for each op. If there are more ops than pixels, each pixel shows its highest level."""
     count = min(len(levels), _WIDTH)
     path = f"M{_LEFT} {_TOP + _HEIGHT}"
     for index in range(count):

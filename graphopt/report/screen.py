@@ -1,4 +1,4 @@
-"""Prints lines and tables. Whatever it is given stays text: no markup, no escape codes."""
+"""Prints lines and tables. Markup and escape codes in the text are shown, never interpreted."""
 
 import textwrap
 from collections.abc import Collection, Sequence
@@ -30,7 +30,7 @@ class Screen:
         self._print([line] if len(line) <= self._console.width else lines)
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]], numeric: Collection[int] = ()) -> None:
-        """A last column of words wraps. Unlike rich's tables, this never cuts a name, and is fast at any length."""
+        """Print a table whose last column wraps. Unlike rich's tables, it never cuts a name and is fast when long."""
         cells = [list(map(printable, row)) for row in (header, *rows)]
         widths = [max(map(len, column)) for column in zip(*cells)]
 
@@ -43,12 +43,12 @@ class Screen:
         if rows:
             self._print([line for row in cells[1:] for line in lay_out(row)])
 
-    def _wrap(self, start: str, text: str, hang: int) -> list[str]:
-        width = max(self._console.width, hang + 20)
+    def _wrap(self, start: str, text: str, hanging_indent: int) -> list[str]:
+        width = max(self._console.width, hanging_indent + 20)
         if text and len(start + text) <= width:
             return [start + text]
         return textwrap.wrap(
-            text, width, initial_indent=start, subsequent_indent=" " * hang, break_long_words=False,
+            text, width, initial_indent=start, subsequent_indent=" " * hanging_indent, break_long_words=False,
             break_on_hyphens=False,
         )  # fmt: skip
 

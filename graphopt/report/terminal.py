@@ -14,8 +14,8 @@ _MOST_LINES = 2
 
 
 def show_summary(screen: Screen, report: Report, verbose: bool = False) -> None:
-    if opening := phrases.opening(report):
-        screen.paragraph(opening, "yellow")
+    if warning := phrases.weights_warning(report):
+        screen.paragraph(warning, "yellow")
     screen.line(phrases.title(report), "bold")
     screen.table(phrases.COMPARISON_HEADER, phrases.figure_rows(report.before, report.after), (1, 2, 3))
     screen.paragraph(phrases.memory_note(report.after.memory), "dim")

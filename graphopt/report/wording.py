@@ -1,4 +1,4 @@
-"""Puts figures and foreign text into words. Imports nothing, so that every layer above can afford it."""
+"""Formats numbers, lists and untrusted text. It imports nothing slow, since the command line loads it at startup."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,7 +20,7 @@ def size(count: int) -> str:
 
 
 def change(before: float, after: float) -> str:
-    """Empty when there is none to speak of."""
+    """The change as a percentage, or nothing if that rounds to 0. Only a drop to zero shows as -100%."""
     percent = round(100 * (after - before) / before) if before else 0
     return f"{max(percent, -99) if after else percent:+,}%" if percent else ""
 
@@ -29,15 +29,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def some(items: Sequence[str], most: int = 3) -> str:
+def short_list(items: Sequence[str], most: int = 3) -> str:
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + rest
 
 
 def tally(types: Iterable[str]) -> str:
-    """Such as "2 mul, lstm"."""
-    return some([f"{count} {type}" if count > 1 else type for type, count in Counter(types).items()], 6)
+    """Counts op types, as in "2 mul, lstm"."""
+    return short_list([f"{count} {type}" if count > 1 else type for type, count in Counter(types).items()], 6)
 
 
 def shapes(by_name: Mapping[str, Sequence[int]]) -> str:
-    return some([f"{name} [{','.join(map(str, shape))}]" for name, shape in by_name.items()])
+    return short_list([f"{name} [{','.join(map(str, shape))}]" for name, shape in by_name.items()])

@@ -13,8 +13,7 @@ from ..formats.output import write_for_predictor
 from ..ir import Graph
 from .compare import interface_difference
 from .paddle import SETTINGS, Paddle, PaddleFailure, PaddleRun
-from .samples import Call, Sampling, check_sampling, make_call
-from .samples import Sizes as CallSizes
+from .samples import Call, CallSizes, Sampling, check_sampling, make_call
 
 _ROUNDS = 3
 
@@ -37,7 +36,7 @@ class Benchmark:
 def benchmark(
     paddle: Paddle, models: list[tuple[str, Model]], sampling: Sampling, setting: str, seconds: float
 ) -> Benchmark:
-    """`models` are two names with their graphs. They take turns, so that other load on the machine hits both."""
+    """Measure two named models. They take turns, so that other load on the machine affects both alike."""
     _check(models, setting)
     call = typical_call(models[0][1].graph, sampling)
     shapes = {name: tensor.data.shape for name, tensor in call.items()}
@@ -73,7 +72,7 @@ def typical_call(graph: Graph, sampling: Sampling) -> Call:
         name: [given if given > 0 else size for size, given in zip(shape, sampling.shapes.get(name, shape))]
         for name, shape in typical.items()
     }
-    # One row to a sequence never adds up to the shape, so the rows are shared evenly among the sequences.
+    # For a LoD input, sequences of length 1 do not add up to the given rows, so `make_call` splits the rows evenly.
     return make_call(graph, CallSizes(sampling.batch_size or 1, (1, 1)), replace(sampling, shapes=shapes))
 
 

@@ -1,4 +1,4 @@
-"""Tells a wrong result from rounding."""
+"""Compares two results, and tells a real difference from a rounding error."""
 
 from typing import NamedTuple
 
@@ -11,8 +11,8 @@ _TOLERANCE = 1e-3
 
 class Comparison(NamedTuple):
     error: float = 0.0  # The largest absolute difference.
-    fault: str | None = None
-    is_drifting: bool = False  # Within tolerance, but more than one op's rounding.
+    fault: str | None = None  # What is wrong, in words that follow the value's name. None if they agree.
+    exceeds_rounding: bool = False  # Whether the error is more than one op's rounding would explain.
 
 
 def compare(want: Tensor, got: Tensor, check_lod: bool = True) -> Comparison:
@@ -26,7 +26,7 @@ def compare(want: Tensor, got: Tensor, check_lod: bool = True) -> Comparison:
         return Comparison(fault=f"differs in {differing} of {a.size} elements" if differing else None)
     with np.errstate(all="ignore"):
         error, largest = float(np.abs(a - b).max()), float(np.abs(a).max())
-        # Capped, so that a few huge values, as in a mask, cannot hide errors in the rest.
+        # The scale is capped, so that a few huge values, as in a mask, cannot hide errors in the rest.
         if error <= 1e-5 * min(largest, 100):
             return Comparison(error)
         sizes = np.abs(a[np.isfinite(a) & (a != 0)]).astype(np.float64)
@@ -34,7 +34,7 @@ def compare(want: Tensor, got: Tensor, check_lod: bool = True) -> Comparison:
         slack = tolerance * np.median(sizes) + 1e-5 * min(sizes.max(), 100) if sizes.size else 1e-7
         close = np.isclose(b, a, rtol=tolerance, atol=slack, equal_nan=True)
         error = float(np.max(np.abs(a - b), where=np.isfinite(a) | ~close, initial=0))
-    return Comparison(error, None if close.all() else f"is off by {error:.3g}", is_drifting=True)
+    return Comparison(error, None if close.all() else f"is off by {error:.3g}", exceeds_rounding=True)
 
 
 def interface_difference(original: Graph, optimized: Graph) -> str | None:

@@ -1,4 +1,4 @@
-"""Runs a graph with NumPy as Paddle would run its file: variables are found by name, and outlive a call."""
+"""Runs a graph with NumPy as Paddle would run its file: variables are found by name, and persist between calls."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -17,16 +17,16 @@ class ExecutionError(Exception):
     """An op rejected its inputs."""
 
 
-class _Unreachable(UnsupportedError):
-    """Stands in a variable whose value cannot be computed, and is raised when it is read."""
+class _Unavailable(UnsupportedError):
+    """Stored in place of a value that cannot be computed. Reading it raises `UnsupportedError`."""
 
 
 class Executor:
-    """Goes on past an op that it cannot run, and computes all that does not depend on it."""
+    """Skips any op that it cannot run, and still computes everything that does not depend on that op."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.gaps: dict[str, None] = {}  # Why some values could not be computed.
+        self.skip_reasons: dict[str, None] = {}  # Why some values could not be computed.
         self._scope: dict[tuple[Block, str], Any] = {}
         self._feeds: Mapping[str, Tensor] = {}
         self._fetched: dict[str, Tensor] = {}
@@ -35,7 +35,8 @@ class Executor:
     def run(self, feeds: Mapping[str, Tensor], observe: Observer | None = None) -> dict[str, Tensor]:
         """Run one call. Returns the outputs that could be computed, by name."""
         self._feeds, self._fetched, self._observe = feeds, {}, observe
-        self._scope = {key: held for key, held in self._scope.items() if not isinstance(held, dict)}
+        # Tensor arrays, which are held as dicts, start each call empty.
+        self._scope = {key: contents for key, contents in self._scope.items() if not isinstance(contents, dict)}
         if not self.graph.feeds:
             self._scope.update({(self.graph.root, name): tensor for name, tensor in feeds.items()})
         with np.errstate(all="ignore"):
@@ -49,10 +50,10 @@ class Executor:
         for op in block.ops:
             try:
                 self._run_op(op)
-            except UnsupportedError as gap:
-                self.gaps[str(gap)] = None
+            except UnsupportedError as reason:
+                self.skip_reasons[str(reason)] = None
                 for value in op.writes:
-                    self._scope[value.block, value.name] = _Unreachable(str(gap))
+                    self._scope[value.block, value.name] = _Unavailable(str(reason))
             except (ValueError, LookupError, TypeError, ArithmeticError, AttributeError, MemoryError) as error:
                 names = ", ".join(value.name for value in op.writes[:1])
                 raise ExecutionError(f"{op.type} (making {names}): {error}") from error
@@ -72,20 +73,20 @@ class Executor:
 
     def _fetch(self, value: Value) -> None:
         try:
-            held = self._read(value)
-            if not isinstance(held, Tensor):
+            contents = self._read(value)
+            if not isinstance(contents, Tensor):
                 raise UnsupportedError(f"output {value.name} is not a tensor")
-            self._fetched[value.name] = held
-        except UnsupportedError as gap:
-            self.gaps[str(gap)] = None
+            self._fetched[value.name] = contents
+        except UnsupportedError as reason:
+            self.skip_reasons[str(reason)] = None
 
     def _read(self, value: Value) -> Any:
-        held = self._scope.get((value.block, value.name))
-        if held is None:
-            held = self._scope[value.block, value.name] = self._initial(value)
-        if isinstance(held, _Unreachable):
-            raise UnsupportedError(str(held))
-        return held
+        contents = self._scope.get((value.block, value.name))
+        if contents is None:
+            contents = self._scope[value.block, value.name] = self._initial(value)
+        if isinstance(contents, _Unavailable):
+            raise UnsupportedError(str(contents))
+        return contents
 
     @staticmethod
     def _initial(value: Value) -> Any:
@@ -94,8 +95,8 @@ class Executor:
         if not value.persistable:
             raise ValueError(f"{value.name} is read before it is written")
         if value.weight is None:
-            return _Unreachable("the weights are absent")
+            return _Unavailable("the weights are absent")
         if value.type.dtype in CARRIED_AS:
-            return _Unreachable(f"no kernels for {value.type.dtype}")
+            return _Unavailable(f"no kernels for {value.type.dtype}")
         # A record can start at any byte of its file, and BLAS takes only aligned data.
         return Tensor(np.require(value.weight.data, requirements="A"))

@@ -61,7 +61,7 @@ def paddle_is_installed() -> bool:
 
 
 class Paddle:
-    """One interpreter that has Paddle. It starts importing at once, so create it ahead of its first use."""
+    """A subprocess that runs Paddle. It starts the slow import at once, so create it well before its first use."""
 
     def __init__(self, python: str | Path | None = None) -> None:
         self._python = str(python or sys.executable)
@@ -88,7 +88,7 @@ class Paddle:
         return f"paddle {self.version}"
 
     def run(
-        self, files: Sequence[Path], setting: str, calls: Sequence[Call], patience: float = 600, time_for: float = 0
+        self, files: Sequence[Path], setting: str, calls: Sequence[Call], timeout: float = 600, time_for: float = 0
     ) -> PaddleRun:
         """Make `calls` on one predictor, then repeat the last for `time_for` seconds.
 
@@ -97,7 +97,7 @@ class Paddle:
         assert self.version and self._process.stdin
         packed = [{n: (t.data.dtype.name, t.data.shape, t.data.tobytes(), t.lod) for n, t in c.items()} for c in calls]
         job = {"files": [str(file) for file in files], "setting": SETTINGS[setting], "calls": packed}
-        pickle.dump({**job, "patience": patience, "time_for": time_for}, self._process.stdin, protocol=4)
+        pickle.dump({**job, "timeout": timeout, "time_for": time_for}, self._process.stdin, protocol=4)
         self._process.stdin.flush()
         answer = self._receive()
         if "failure" in answer:

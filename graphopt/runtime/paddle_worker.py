@@ -1,7 +1,7 @@
 """Runs inside the user's Paddle interpreter, which need not have graphopt. Imports only Paddle and NumPy.
 
 Reads pickled jobs from standard input, one at a time, and answers each with a pickled dict. Each job runs in a
-forked child, because Paddle can abort, hang or corrupt its heap. Arrays cross as (dtype, shape, bytes), since
+forked child, because Paddle can abort, hang or corrupt its heap. Arrays are sent as (dtype, shape, bytes), since
 the two sides may have different major versions of NumPy. The answer to a job that failed has the key
 "failure", with the name of a `FailureKind` from paddle.py.
 """
@@ -36,7 +36,7 @@ def _call(predictor: Any, feeds: dict[str, Any]) -> dict[str, Any]:
     return {name: (handle.copy_to_cpu(), handle.lod()) for name, handle in handles.items()}
 
 
-def _work(job: dict[str, Any]) -> dict[str, Any]:
+def _run_job(job: dict[str, Any]) -> dict[str, Any]:
     import numpy as np
     from paddle.base import core
 
@@ -62,22 +62,22 @@ def _work(job: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _child(job: dict[str, Any], pipe: Any) -> None:
+def _child_main(job: dict[str, Any], pipe: Any) -> None:
     try:
-        pipe.send(_work(job))
+        pipe.send(_run_job(job))
     except Exception as error:
         lines = [line.strip() for line in str(error).splitlines() if line.strip()]
         cause = next((line for line in reversed(lines) if "Error" in line), " ".join(lines[-2:]))
         pipe.send({"failure": "RAISED", "detail": cause[:300]})
 
 
-def _isolated(job: dict[str, Any]) -> Any:
+def _run_in_child(job: dict[str, Any]) -> Any:
     reader, writer = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.get_context("fork").Process(target=_child, args=(job, writer), daemon=True)
+    child = multiprocessing.get_context("fork").Process(target=_child_main, args=(job, writer), daemon=True)
     child.start()
     writer.close()
     try:
-        return reader.recv() if reader.poll(job["patience"]) else {"failure": "HUNG"}
+        return reader.recv() if reader.poll(job["timeout"]) else {"failure": "HUNG"}
     except EOFError:
         return {"failure": "CRASHED"}
     finally:
@@ -89,7 +89,7 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Paddle prints to standard output.
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", GLOG_minloglevel="3")
-    del sys.path[0]  # This file's folder, whose modules would hide others.
+    del sys.path[0]  # This file's folder. Its paddle.py would shadow the real package.
     import paddle
 
     answer = paddle.__version__
@@ -100,7 +100,7 @@ def main() -> None:
             job = pickle.load(sys.stdin.buffer)
         except EOFError:
             os._exit(0)  # Paddle's own shutdown is slow.
-        answer = _isolated(job)
+        answer = _run_in_child(job)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from ..ops import attr, info_of
 
 Call = dict[str, Tensor]
 _BATCHES = (2, 3)
-# For each of two calls, the sizes of an input's open dims after the batch.
+# Sizes to try for an input's open dims after the batch. Each entry has one pair for each of the two batch sizes.
 _SEQUENCE_SIZES = [((5, 6), (7, 4)), ((5, 5), (7, 7)), ((16, 16), (32, 32)), ((128, 128), (256, 256))]
 _IMAGE_SIZES = [((32, 64), (64, 32)), ((32, 32), (64, 64)), ((128, 256), (256, 128)), ((224, 224), (224, 224))]
 _SMALL_HINT = 64
@@ -32,22 +32,24 @@ class Sampling:
     data: Mapping[str, Array] = field(default_factory=dict)  # "NAME.lod" holds the offsets of a LoD input.
 
 
-class Sizes(NamedTuple):
+class CallSizes(NamedTuple):
+    """How to choose the sizes of the open dims in one call. A dim's hint is the size that the file declares for it."""
+
     batch: int
-    others: tuple[int, int]
-    time_major: bool = False
-    largest_hint: float = float("inf")  # A declared size up to this one is used.
-    hinted_batch: bool = False
+    others: tuple[int, int]  # For the open dims after the batch, in turn.
+    time_major: bool = False  # Whether the batch is the second open dim, and not the first.
+    largest_hint: float = float("inf")  # A hint up to this size is used in place of `others`.
+    hinted_batch: bool = False  # Whether the first dim's hint is used in place of `batch`.
 
 
 def candidate_calls(graph: Graph, sampling: Sampling) -> Iterator[list[Call]]:
-    """Sequences of calls, likeliest first. Each makes two calls at one size, then one at another."""
-    ladder = _IMAGE_SIZES if any(len(value.type.shape or ()) >= 4 for value in graph.inputs) else _SEQUENCE_SIZES
+    """Lists of calls to try, most promising first. Each has two calls at one size, then one at another."""
+    size_choices = _IMAGE_SIZES if any(len(value.type.shape or ()) >= 4 for value in graph.inputs) else _SEQUENCE_SIZES
     batches = [sampling.batch_size or batch for batch in _BATCHES]
     hint_uses = ((_SMALL_HINT, False), (float("inf"), False), (float("inf"), True))
     seen = set()
-    for rung, hint_use, time_major in itertools.product(ladder, hint_uses, (False, True)):
-        first, second = (Sizes(batch, others, time_major, *hint_use) for batch, others in zip(batches, rung))
+    for size_choice, hint_use, time_major in itertools.product(size_choices, hint_uses, (False, True)):
+        first, second = (CallSizes(batch, others, time_major, *hint_use) for batch, others in zip(batches, size_choice))
         shapes = [_shapes(graph, sizes, sampling) for sizes in (first, second)]
         small = all(np.prod(shape, dtype=float) <= _LARGEST_INPUT for each in shapes for shape in each.values())
         if small and repr(shapes) not in seen:
@@ -55,7 +57,7 @@ def candidate_calls(graph: Graph, sampling: Sampling) -> Iterator[list[Call]]:
             yield [make_call(graph, sizes, sampling, seed) for seed, sizes in enumerate((first, first, second))]
 
 
-def make_call(graph: Graph, sizes: Sizes, sampling: Sampling, seed: int = 0) -> Call:
+def make_call(graph: Graph, sizes: CallSizes, sampling: Sampling, seed: int = 0) -> Call:
     random = np.random.default_rng(seed)
     shapes = _shapes(graph, sizes, sampling)
     steps = next((shape[not sizes.time_major] for shape in shapes.values() if len(shape) >= 2), sizes.others[0])
@@ -86,11 +88,11 @@ def check_sampling(graph: Graph, sampling: Sampling) -> None:
             raise GraphoptError(f"input {name} is {inputs[name].declared}, so it cannot be checked at {list(shape)}.")
 
 
-def _shapes(graph: Graph, sizes: Sizes, sampling: Sampling) -> dict[Value, tuple[int, ...]]:
+def _shapes(graph: Graph, sizes: CallSizes, sampling: Sampling) -> dict[Value, tuple[int, ...]]:
     return {value: _shape(value, sizes, sampling) for value in graph.inputs}
 
 
-def _shape(value: Value, sizes: Sizes, sampling: Sampling) -> tuple[int, ...]:
+def _shape(value: Value, sizes: CallSizes, sampling: Sampling) -> tuple[int, ...]:
     if value.name in sampling.data:
         return tuple(sampling.data[value.name].shape)
     shape = []
@@ -108,12 +110,12 @@ def _shape(value: Value, sizes: Sizes, sampling: Sampling) -> tuple[int, ...]:
     return tuple(size if given < 0 else given for size, given in zip(shape, sampling.shapes.get(value.name, shape)))
 
 
-def _lengths(sizes: Sizes) -> list[int]:
+def _lengths(sizes: CallSizes) -> list[int]:
     longest = sizes.others[0]
     return [(longest - 1 - 2 * index) % longest + 1 for index in range(sizes.batch)]
 
 
-def _lod(value: Value, shape: tuple[int, ...], sizes: Sizes, sampling: Sampling) -> Lod:
+def _lod(value: Value, shape: tuple[int, ...], sizes: CallSizes, sampling: Sampling) -> Lod:
     if not value.type.lod or not shape:
         return ()
     offsets = sampling.data.get(f"{value.name}.lod", np.cumsum([0, *_lengths(sizes)]))

@@ -20,7 +20,7 @@ class Verification:
 
     @staticmethod
     def combine(parts: Sequence[Verification]) -> Verification:
-        """One failure fails the whole. Otherwise the runtime that got furthest counts."""
+        """Merge the verdicts of several runtimes. Any failure makes it fail; otherwise the best status counts."""
         order: list[Status] = ["failed", "passed", "partial", "skipped"]
         return Verification(
             min((part.status for part in parts), key=order.index),

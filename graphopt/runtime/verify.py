@@ -1,4 +1,4 @@
-"""Checks that two models compute the same, on each runtime at hand."""
+"""Checks that two models compute the same, on each available runtime."""
 
 import itertools
 from collections.abc import Callable, Iterable
@@ -37,20 +37,22 @@ class Verifier:
             return Verification("skipped", reasons=("the weights are absent",))
         parts = []
         if self._builtin:
-            parts.append(self._search("the executor", partial(verify_builtin, original, other, related=self._related)))
+            check = partial(verify_builtin, original, other, related=self._related)
+            parts.append(self._check_on_accepted_calls("the executor", check))
         if self._paddle and not any(part.status == "failed" for part in parts):
             if original.fetches:
                 check = partial(verify_on_paddle, self._paddle, self._original, model)
-                ran_whole = any(part.status == "passed" for part in parts)
-                parts.append(self._search(self._paddle.name, check, 1 if ran_whole else _MOST_PADDLE_TRIES))
+                builtin_passed = any(part.status == "passed" for part in parts)
+                tries = 1 if builtin_passed else _MOST_PADDLE_TRIES  # The executor has already found calls that work.
+                parts.append(self._check_on_accepted_calls(self._paddle.name, check, tries))
             else:
                 parts.append(Verification("skipped", reasons=("Paddle's predictor needs feed and fetch ops",)))
         return Verification.combine(parts)
 
-    def _search(
+    def _check_on_accepted_calls(
         self, runtime: str, check: Callable[[list[Call]], Verification], most_tries: int | None = None
     ) -> Verification:
-        """Check on the first calls that the original accepts."""
+        """Try candidate calls in turn, and give the verdict for the first that the original model accepts."""
         candidates: Iterable[list[Call]] = candidate_calls(self._original.graph, self._sampling)
         rejection, first_raised = None, None
         for calls in itertools.islice(itertools.chain(self._accepted, candidates), most_tries):

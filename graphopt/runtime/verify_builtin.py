@@ -13,7 +13,7 @@ from .samples import Call
 from .verdict import RaisedFailure, Status, Verification
 
 _RUNTIMES = ("builtin",)
-_ITERATIONS_COMPARED = 8
+_ITERATIONS_COMPARED = 8  # Of a value inside a loop.
 _STEP_FUNCTIONS = {"floor", "ceil", "round", "sign", "top_k_v2", "elementwise_floordiv", "elementwise_mod"}
 Key = tuple[str, int] | None
 
@@ -23,15 +23,18 @@ class RejectedInputsError(Exception):
 
 
 def verify_builtin(original: Graph, optimized: Graph, calls: Iterable[Call], related: bool) -> Verification:
-    """`related` says that values with equal keys are meant to be equal, as they are after graphopt's own rewrites."""
+    """Run both models on `calls`, and compare their outputs and the inner values that have the same `key`.
+
+    `related` says that the second model was rewritten from the first, so every such pair of values must be equal.
+    """
     shared = {value.key for value in optimized.values()} & {value.key for value in original.values()} - {None}
     executors = Executor(original), Executor(optimized)
     compared, max_error = 0, 0.0
     notes: dict[str, None] = {}
     for index, call in enumerate(calls):
-        watcher = _Watcher(shared)
+        inner = _InnerValues(shared)
         try:
-            expected = executors[0].run(call, watcher.record)
+            expected = executors[0].run(call, inner.record)
         except ExecutionError as error:
             raise RejectedInputsError(str(error)) from error
         if expected and not any(tensor.data.size for tensor in expected.values()):
@@ -39,10 +42,10 @@ def verify_builtin(original: Graph, optimized: Graph, calls: Iterable[Call], rel
         shapes = ", ".join(f"{name} {list(tensor.data.shape)}" for name, tensor in call.items())
         where = f"on call {index + 1}" + (f" ({shapes})" if shapes else "")
         try:
-            actual = executors[1].run(call, watcher.check)
+            actual = executors[1].run(call, inner.check)
         except ExecutionError as error:
             return RaisedFailure("failed", _RUNTIMES, (f"{where}, the second model raises: {error}",), compared)
-        faults = list(watcher.faults.values()) if related else watcher.unhealed_faults(original)
+        faults = list(inner.faults.values()) if related else inner.faults_reaching_outputs(original)
         for name in (name for name in expected if name in actual):
             comparison = compare(expected[name], actual[name])
             max_error = max(max_error, comparison.error)
@@ -54,15 +57,15 @@ def verify_builtin(original: Graph, optimized: Graph, calls: Iterable[Call], rel
                 and np.isnan(expected[name].data).all()
             ):
                 notes[f"output {name} is all NaN on random inputs"] = None
-        compared += watcher.compared
+        compared += inner.compared
         if faults:
             return Verification("failed", _RUNTIMES, (f"{where}, {faults[0]}",), compared, max_error)
-    gaps = tuple(executors[0].gaps | executors[1].gaps | notes)
-    status: Status = "skipped" if not compared else "partial" if gaps else "passed"
-    return Verification(status, _RUNTIMES if compared else (), gaps, compared, max_error)
+    unchecked = tuple(executors[0].skip_reasons | executors[1].skip_reasons | notes)
+    status: Status = "skipped" if not compared else "partial" if unchecked else "passed"
+    return Verification(status, _RUNTIMES if compared else (), unchecked, compared, max_error)
 
 
-class _Watcher:
+class _InnerValues:
     """Records the original's inner values during one call, then checks the other model's against them."""
 
     def __init__(self, shared: set[Key]) -> None:
@@ -73,7 +76,7 @@ class _Watcher:
         self.compared = 0
 
     def record(self, op: Op, value: Value, tensor: Tensor) -> Tensor:
-        if value.key in self.shared and not value.is_state and op.type != "feed" and not _is_scratch(op, value):
+        if value.key in self.shared and not value.is_state and op.type != "feed" and not _is_side_output(op, value):
             tensors = self.expected.setdefault(value.key, [])
             if len(tensors) < _ITERATIONS_COMPARED:
                 tensors.append(tensor)
@@ -88,13 +91,17 @@ class _Watcher:
         comparison = compare(tensors[index], tensor, check_lod=False)
         if comparison.fault:
             self.faults.setdefault(value.key, f"{value.source_name} {comparison.fault}")
-        elif comparison.error and (comparison.is_drifting or any(map(_is_step_function, value.readers))):
-            # Go on from the original's value. Or rounding would build up over a deep model, or tip a near tie.
+        elif comparison.error and (comparison.exceeds_rounding or any(map(_is_step_function, value.readers))):
+            # Continue with the original's value. Otherwise rounding errors would add up over a deep model, or change
+            # the result of an op such as arg_max when two of its inputs are nearly equal.
             return tensor._replace(data=tensors[index].data)
         return tensor
 
-    def unhealed_faults(self, original: Graph) -> list[str]:
-        """In unrelated models one name may mean two things, so a difference counts only if nothing later undoes it."""
+    def faults_reaching_outputs(self, original: Graph) -> list[str]:
+        """The faults from which an output can be reached without passing through a float value that agrees.
+
+        In unrelated models one name may mean two different things, so a difference alone proves nothing.
+        """
         pending, reached = list(original.outputs), set(original.outputs)
         while pending:
             value = pending.pop()
@@ -107,7 +114,7 @@ class _Watcher:
         return [fault for key, fault in self.faults.items() if key in keys]
 
 
-def _is_scratch(op: Op, value: Value) -> bool:
+def _is_side_output(op: Op, value: Value) -> bool:
     info = lookup(op.type)
     return info is not None and any(value in op.outputs.get(slot, ()) for slot in info.side_outputs)
 
@@ -115,5 +122,5 @@ def _is_scratch(op: Op, value: Value) -> bool:
 def _is_step_function(op: Op) -> bool:
     if op.type in _STEP_FUNCTIONS:
         return True
-    results = [value for value in op.writes if not _is_scratch(op, value)]
+    results = [value for value in op.writes if not _is_side_output(op, value)]
     return op.type != "shape" and any((value.type.dtype or "").startswith(("int", "bool")) for value in results)

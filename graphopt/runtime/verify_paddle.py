@@ -35,17 +35,17 @@ def verify_on_paddle(
     with tempfile.TemporaryDirectory(prefix="graphopt-") as folder:
         before = write_for_predictor(original, Path(folder, "original"))
         after = write_for_predictor(optimized, Path(folder, "optimized"))
-        assert paddle.version  # Waits for the import, which is no part of the time that a run needs.
+        assert paddle.version  # Waits for the import, so that it does not count towards the timeout.
         start = time.monotonic()
         try:
             expected = paddle.run(before, "reference", calls).outputs
         except PaddleFailure as failure:
             raise RejectedInputsError(f"it {failure}") from failure
-        patience = 15 + 30 * (time.monotonic() - start)
+        timeout = 15 + 30 * (time.monotonic() - start)
 
         def run(files: Sequence[Path], setting: str) -> _Outcome:
             try:
-                return _compare_calls(expected, paddle.run(files, setting, calls, patience).outputs)
+                return _compare_calls(expected, paddle.run(files, setting, calls, timeout).outputs)
             except PaddleFailure as failure:
                 return _Outcome(fault=f"the model {failure}", failure=failure.kind)
 
