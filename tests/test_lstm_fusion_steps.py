@@ -181,6 +181,21 @@ def test_a_loop_that_does_more_loses_only_its_cell(check, cell, extra):
     assert recurrent_ops(result) == {"while": 1, TABLE if cell == LSTM else "rnn": 1}
 
 
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "e = hard_swish(h1)",
+        "e = pow(h1) {factor=2.0}",
+        "e = softmax(h1) {axis=1}",
+        "two = fill_constant() {shape=[1], value=2.0}\n  e = elementwise_pow(two, h1)",
+    ],
+    ids=["activation", "pointwise", "rowwise", "binary"],
+)
+def test_an_op_on_each_output_takes_all_steps_at_once(check, layer):
+    program = changed(loop(), ("ys = write_to_array(h1, t)", f"{layer}\n  ys = write_to_array(e, t)"))
+    assert recurrent_ops(check(program)) == {TABLE: 1}
+
+
 @pytest.mark.parametrize("axis", [0, 1])
 def test_steps_joined_end_to_end(check, axis):
     program = changed(loop(), ("{axis=1, use_stack=True}", f"{{axis={axis}}}"))

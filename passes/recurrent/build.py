@@ -5,20 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from graphopt.analysis.constants import constant_of, evaluate_op
 from graphopt.ir import DTYPE_CODES, Op, Value
-from graphopt.ops import info_of, result
-from graphopt.ops.creation import fill_value
-from graphopt.rewrite import Rewriter, emit_literal
+from graphopt.ops import fill_value, info_of, overriding, result, traits
+from graphopt.rewrite import Rewriter, constant_of, emit_literal, evaluate_op
 
 
 class Builder:
-    """Plans ops within one edit, each of them once."""
+    """Plans the ops of one edit. Asking for the same op twice gives the same value."""
 
     def __init__(self, rewrite: Rewriter) -> None:
         self.rewrite = rewrite
-        self.producers: dict[Value, Op] = {}  # The graph does not know planned ops yet.
-        self.grown = 0  # Bytes of new weights that replace none.
+        self.producers: dict[Value, Op] = {}  # For planned values, which are not in the graph yet.
+        self.grown = 0  # The bytes by which this edit has grown the weights so far.
         self._planned: dict[object, Value] = {}
         self._unstacked: dict[tuple[Value, int], list[Value]] = {}
 
@@ -34,7 +32,7 @@ class Builder:
         return self.producers.get(value) or value.producer
 
     def claim_room(self, size: int) -> bool:
-        """Whether the weights may grow by `size` bytes more. If so, it counts them."""
+        """Reserve `size` bytes of the allowed growth of the weights. Returns False if they do not fit."""
         fits = self.grown + size <= max(self.rewrite.room, 0)
         self.grown += size * fits
         return fits
@@ -63,14 +61,16 @@ class Builder:
         return parts[0] if len(parts) == 1 else self.emit("concat", X=list(parts), axis=axis)
 
     def cut(self, x: Value, axis: int, start: int, stop: int, drop: bool = False) -> Value:
-        """x[start:stop] along an axis, which goes if `drop` is set."""
+        """x[start:stop] along an axis. With `drop`, the axis is removed from the result."""
         bounds = {"starts": [start], "ends": [stop], "decrease_axis": [axis] * drop}
         return self.emit("slice", Input=x, axes=[axis], infer_flags=[1], **bounds)
 
     def part(self, x: Value, axis: int, start: int, size: int) -> Value:
+        """`size` elements of an axis from `start` on. No op is planned if that is the whole axis."""
         return x if x.type.dims[axis] == size else self.cut(x, axis, start, start + size)
 
     def pick(self, x: Value, axis: int, index: int) -> Value:
+        """x[index] along an axis."""
         return self.cut(x, axis, index, index + 1 or 2**31 - 1, drop=True)
 
     def unsqueeze(self, x: Value, *axes: int) -> Value:
@@ -83,7 +83,7 @@ class Builder:
         return self._unstacked[x, axis]
 
     def shaped_like(self, matrix: Value, like: Value) -> Value:
-        """A matrix with the axes of size 1 that `like` has around its rows."""
+        """Reshape a matrix so that it has the same axes of size 1 as `like`."""
         if like.type.rank == 2:
             return matrix
         return self.reshape(matrix, *(1 if dim == 1 else -1 for dim in like.type.dims[:-1]), int(like.type.dims[-1]))
@@ -92,15 +92,15 @@ class Builder:
         return self.emit("reshape2", X=x, **self._shape(dims, "ShapeTensor"))
 
     def expand(self, x: Value, *dims: int | Value) -> Value:
-        """Repeat along axes of size 1. A dim of -1 stays."""
+        """Repeat along axes of size 1. A dim of -1 leaves its axis unchanged."""
         return self.emit("expand_v2", X=x, **self._shape(dims, "expand_shapes_tensor"))
 
     def size(self, x: Value, axis: int) -> Value:
         """A dim, as an int32 tensor of shape [1]."""
         return self.cut(self.emit("shape", Input=x), 0, axis, axis + 1)
 
-    def count(self, end: Value) -> Value:
-        """0, 1, ... up to `end`."""
+    def arange(self, end: Value) -> Value:
+        """0, 1, ..., end - 1"""
         dtype = end.type.dtype or "int32"
         return self.emit("range", Start=self.literal([0], dtype), End=end, Step=self.literal([1], dtype))
 
@@ -114,6 +114,7 @@ class Builder:
         return value if value.is_weight else self.rewrite.weight(self.data(value), hint)
 
     def data(self, value: Value) -> Any:
+        """Evaluate a value that was planned from constants alone."""
         op = self.producers.get(value)
         if op is None:
             return self.rewrite.constant(value)
@@ -131,7 +132,7 @@ class Builder:
 def uniform_number(value: Value, producer: Op | None = None) -> float | None:
     """The number that every element of `value` is known to be."""
     op = producer or value.producer
-    if op is not None and op.type.startswith("fill_") and info_of(op) and not op.optional_input("ValueTensor"):
-        return 0.0 if op.type == "fill_zeros_like" else float(fill_value(op))
+    if op is not None and op.type in traits.FILL and info_of(op) and not overriding(op, "value"):
+        return float(fill_value(op))
     data = constant_of(value)
     return float(data.flat[0]) if data is not None and data.size and (data == data.flat[0]).all() else None

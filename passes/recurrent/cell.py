@@ -1,25 +1,31 @@
 """What one step of a recurrence computes, however its author wrote it."""
 
 from collections.abc import Mapping
-from typing import Literal, NamedTuple, TypeAlias
+from enum import Enum, auto
+from typing import NamedTuple
 
 from graphopt.ir import Value
 
-# With z and r as sigmoid gates, a GRU gives z * h + (1 - z) * tanh(n + reset part). Its reset part is r * nh(h),
-# or nh(r * h) when it resets first.
-Kind: TypeAlias = Literal["LSTM", "GRU", "reset-first GRU"]
-HIDDEN = -1  # The source that stands for the previous hidden state.
-PEEPHOLES = ("ic", "fc", "oc")  # Vectors by which the cell state enters the gates i, f and o.
+HIDDEN = -1  # The `Term.source` that stands for the previous hidden state.
+PEEPHOLES = ("ic", "fc", "oc")  # The vectors that weigh the cell state in the gates i, f and o.
+
+
+class Kind(Enum):
+    """A GRU computes z * h + (1 - z) * tanh(n + reset), where z and r are sigmoid gates and nh is an affine map."""
+
+    LSTM = auto()
+    GRU = auto()  # reset = r * nh(h)
+    RESET_FIRST_GRU = auto()  # reset = nh(r * h)
 
 
 class Term(NamedTuple):
     """One addend of a gate: `factor` * source @ weight[row:, column:], cut to the source's width and the cell's size.
 
-    Without a source it is part of a bias, and without a weight it is columns of the source.
-    With neither it is a number.
+    A term without a source is a slice of a bias. A term without a weight is a slice of the source's columns.
+    A term with neither is just the number `factor`.
     """
 
-    source: int | None
+    source: int | None  # The index of an input, or HIDDEN.
     weight: Value | None
     column: int = 0
     row: int = 0
@@ -28,11 +34,13 @@ class Term(NamedTuple):
 
 
 class Cell(NamedTuple):
+    """Each gate is an activation of the sum of its terms."""
+
     kind: Kind
-    size: int
-    widths: tuple[int, ...]  # Of each input.
-    gates: Mapping[str, tuple[Term, ...]]  # i, f, g, o and any peepholes; or r, z, n and nh.
-    activations: Mapping[str, str] = {}  # Attributes of an `lstm` op, where they are not sigmoid and tanh.
+    size: int  # The number of hidden units.
+    widths: tuple[int, ...]  # The number of columns of each input.
+    gates: Mapping[str, tuple[Term, ...]]  # i, f, g, o and any peepholes for an LSTM; r, z, n and nh for a GRU.
+    activations: Mapping[str, str] = {}  # The activation attributes of an `lstm` op that are not the default.
 
     @property
     def terms(self) -> list[Term]:
@@ -44,5 +52,5 @@ class Cell(NamedTuple):
 
     @property
     def is_projected(self) -> bool:
-        """Whether its one input already holds each gate's share, so that no weight applies to it."""
+        """Whether the cell's only input has already been multiplied by the input weights."""
         return len(self.widths) == 1 and not any(term.weight for term in self.terms if term.source == 0)

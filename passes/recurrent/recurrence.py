@@ -1,7 +1,7 @@
-"""The one description that recognizers give and lowerings take."""
+"""The interface between matching and lowering: what a matcher finds, and what it gets back."""
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
 
 from graphopt.ir import Op, Value
 
@@ -10,16 +10,34 @@ from .series import Series
 
 
 class Lengths(NamedTuple):
-    """Each row has only so many real steps. At the others, its state stays as it is."""
+    """The number of real steps in each row of a batch. The other steps are padding, and leave the state unchanged."""
 
     value: Value
-    padding_first: bool = False
+    padding_first: bool = False  # Whether the padding runs before the real steps, as in a reversed layer.
 
 
 class Recurrence(NamedTuple):
+    """A cell applied to each step of its inputs in turn."""
+
     cell: Cell
-    inputs: Sequence[Series]  # Their steps are [batch, width].
-    initial: Sequence[Value]  # h, then an LSTM's c. Each broadcasts to [batch, size], give or take axes of size 1.
-    replaces: Collection[Op]
+    inputs: Sequence[Series]  # Each step is [batch, width].
+    initial: Sequence[Value]  # h, then an LSTM's c. Each broadcasts to [batch, size], ignoring axes of size 1.
+    replaces: Collection[Op]  # The ops that compute it now. A weight that only they read is freed.
     lengths: Lengths | None = None
     is_unrolled: bool = False
+
+
+class Results(Protocol):
+    """The results of a lowered recurrence. Each call plans the ops that it needs. State 0 is h, and state 1 is c."""
+
+    def final(self, state: int) -> Value:
+        """A state after the last real step of each row."""
+
+    def series(self, state: int, after_mask: bool) -> Series:
+        """A state after each step. On padding it is the unchanged state if `after_mask`, or else the cell's output."""
+
+    def zero_padded(self, state: int) -> Series:
+        """A state after each step, with zeros on padding."""
+
+
+Lower: TypeAlias = Callable[[Recurrence], Results]

@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from graphopt.ir import Op, Shape, Value
-from graphopt.ops import attr, info_of, result
+from graphopt.ops import attr, info_of, result, traits
 
 from .build import Builder
-from .views import without_units
+from .shapes import without_units
 
 
 class Series(NamedTuple):
     value: Value
-    time: int  # The axis along which the steps lie.
-    backward: bool = False  # Whether the first step lies last.
+    time: int  # The axis that indexes the steps.
+    backward: bool = False  # Whether the steps are stored in reverse order.
 
     @property
     def step_shape(self) -> Shape:
@@ -22,10 +22,11 @@ class Series(NamedTuple):
         return dims[: self.time] + dims[self.time + 1 :]
 
     def mirrored(self, condition: bool = True) -> Series:
+        """The same tensor read in the opposite order, if `condition` holds."""
         return self._replace(backward=self.backward != condition)
 
     def at_source(self, build: Builder) -> Series:
-        """The same steps, from before any ops that only moved or flipped the time axis."""
+        """The same steps, traced back through any ops that only move or flip the time axis."""
         op = build.producer(self.value)
         source = self._across(op, forward=False) if op else None
         return source.at_source(build) if source else self
@@ -42,10 +43,10 @@ class Series(NamedTuple):
         return value if time == source_time else build.emit("transpose2", X=value, axis=order)
 
     def shaped(self, build: Builder, shape: Shape) -> Series:
-        """With axes of size 1 added or dropped, so that its steps have them where `shape` does."""
+        """Add or drop axes of size 1, so that each step has them where `shape` does."""
         have, want = self.step_shape, shape
         surplus = len(without_units(have)) - len(without_units(want))
-        if surplus:  # One side has proved that the batch is 1, and the other has not.
+        if surplus:  # The batch is known to be 1 in one shape, and is symbolic in the other.
             have, want = (_with_unit_batch(have), want) if surplus > 0 else (have, _with_unit_batch(want))
         units = [[axis for axis, dim in enumerate(dims, 1) if dim == 1] for dims in (have, want)]
         build.rewrite.require(
@@ -59,14 +60,14 @@ class Series(NamedTuple):
         return Series(build.unsqueeze(value, *units[1]), 0, self.backward)
 
     def joined(self, build: Builder, axis: int) -> Value:
-        """The steps end to end along one of their own axes."""
+        """The steps concatenated along one of their own axes."""
         return build.emit("flatten_contiguous_range", X=self.arranged(build, axis), start_axis=axis, stop_axis=axis + 1)
 
     def step(self, build: Builder, index: int) -> Value:
         return build.pick(self.value, self.time, -1 - index if self.backward else index)
 
     def replace(self, build: Builder, old: Value, time: int) -> None:
-        """Stand in for a tensor that has the steps along `time`, and for any transposes and flips of it."""
+        """Replace `old`, which has the steps along `time`, together with any transposes and flips that follow it."""
         target = Series(old, time)
         while (op := target.value.sole_reader) and (onward := target._across(op, forward=True)):
             if onward.value.is_state or op.block is not old.block:
@@ -76,11 +77,11 @@ class Series(NamedTuple):
 
     def _across(self, op: Op, forward: bool) -> Series | None:
         """The same steps on the other side of an op that only moves or flips the time axis."""
-        if op.type not in ("flip", "reverse", "transpose", "transpose2") or not info_of(op) or op.input("X").is_state:
+        if not op.is_a(traits.FLIP, traits.TRANSPOSE) or not info_of(op) or op.input("X").is_state:
             return None
         other, rank = result(op) if forward else op.input("X"), self.value.type.rank
         axes = [axis % rank for axis in attr(op, "axis")]
-        if op.type in ("flip", "reverse"):
+        if op.type in traits.FLIP:
             return Series(other, self.time, not self.backward) if axes == [self.time] else None
         before, after = (self.time, axes.index(self.time)) if forward else (axes[self.time], self.time)
         axes.remove(before)
