@@ -101,7 +101,8 @@ def merge_transposed_convolutions(op: Op, rewrite: Rewriter) -> None:
 
 
 def _is_fused(op: Op, rewrite: Rewriter) -> bool:
-    return op.type in traits.ACTIVATION and op.type in rewrite.target.fused_activations
+    is_fused = op.type in traits.ACTIVATION and op.type in rewrite.target.fused_activations
+    return is_fused and op.type != "leaky_relu"  # Paddle 3.3's new IR crashes as it fuses that one.
 
 
 def _is_plain(conv: Op) -> bool:
