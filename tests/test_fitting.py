@@ -78,4 +78,5 @@ def test_a_plugins_activation_leaves_a_loop(check, custom_ops):
         z = exp(y)
         fetch z
     """
-    assert "\na = custom_activation(x)" in body(check(program, on_paddle=False))
+    text = body(check(program, on_paddle=False))
+    assert text.index("custom_activation(x)") < text.index("while")
