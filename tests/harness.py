@@ -29,7 +29,7 @@ def op_counts(result):
 
 def missed(result):
     """The reasons for all refusals, as one text."""
-    return "\n".join(miss.reason for record in result.report.passes for miss in record.missed)
+    return "\n".join(miss.reason for record in result.report.stages for miss in record.missed)
 
 
 def body(result):
@@ -68,7 +68,7 @@ class Checker:
         if expected is not None:
             assert body(result) == textwrap.dedent(expected).strip()
         again = graphopt.optimize(result.program, result.params, **{**options, "verify": False})
-        assert [rewrite for record in again.report.passes for rewrite in record.rewrites] == []
+        assert [rewrite for record in again.report.stages for rewrite in record.rewrites] == []
         assert again.program == result.program
         original = prepare(Source(path).load(), Options(outputs=options.get("outputs", ())))
         shapes = options.get("input_shapes")

@@ -35,7 +35,7 @@ def conforms(data, schema):
     if type(data) not in [TYPES.get(name, type(None)) for name in names]:
         return False
     if "properties" in schema:
-        same_keys = data.keys() == schema["properties"].keys() == set(schema["required"])
+        same_keys = data.keys() == schema["properties"].keys() >= set(schema["required"])
         return same_keys and all(conforms(value, schema["properties"][key]) for key, value in data.items())
     if isinstance(data, dict):
         return all(conforms(value, schema["additionalProperties"]) for value in data.values())

@@ -91,7 +91,7 @@ def _output_types(op: Op) -> dict[Value, TensorType]:
 
 
 def _from_declaration(value: Value) -> TensorType:
-    """Believes the rank. The sizes may stem from declared feed dims, so they are only hints."""
+    """The declared rank is trusted. The sizes may stem from declared feed dims, so they are only hints."""
     if value.persistable and (stored := weight_type(value)).shape:  # As an optimizer leaves a parameter.
         return stored
     declared = value.declared or TensorType()

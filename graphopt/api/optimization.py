@@ -91,5 +91,7 @@ def optimize(
     program = optimized.encode()
     sought = None if graph.has_weights else source.weights_sought
     after = Snapshot.of(optimized, len(program), batch_size)
-    report = Report(source.name, options, sought, before, after, tuple(manager.records.values()), verification)
+    report = Report(
+        source.name, options, sought, before, after, tuple(manager.records.values()), manager.fitting, verification
+    )
     return Result(source, graph, program, replace(report, gates=tuple(gates.evaluate(report))))

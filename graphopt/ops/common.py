@@ -90,5 +90,5 @@ def float32(number: float) -> float:
 
 
 def has_one_tensor(op: Op) -> bool:
-    """When an op that joins or adds its inputs is an identity."""
+    """Whether an op that joins or adds its inputs has only one, and so is an identity."""
     return len(op.reads) == 1 and op.reads[0].kind == "tensor"

@@ -16,10 +16,7 @@ from .traits import FILL
 _SHAPE_OVERRIDES = {"shape": ("ShapeTensor", "ShapeTensorList")}
 _FILL = {"dtype": 5, "shape": [], "value": 0.0, "str_value": "", "force_cpu": False}
 # Paddle 3 reads `values` or the others, depending on the op versions in the file, so a new op should have both.
-LITERAL_KINDS = {
-    "bool_values": "INTS", "fp32_values": "FLOATS", "fp64_values": "FLOAT64S", "int32_values": "INTS",
-    "int64_values": "LONGS", "values": "SCALARS",
-}  # fmt: skip
+LITERAL_ATTRS = ("bool_values", "fp32_values", "fp64_values", "int32_values", "int64_values", "values")
 
 
 def fill_value(op: Op) -> float:
@@ -33,7 +30,7 @@ def fill_value(op: Op) -> float:
 
 def literal_values(op: Op) -> list[Any]:
     """The elements that an op lists: by dtype before Paddle 3, and in `values` since."""
-    return next((op.attrs[name] for name in LITERAL_KINDS if op.attrs.get(name)), [])
+    return next((op.attrs[name] for name in LITERAL_ATTRS if op.attrs.get(name)), [])
 
 
 def _given_shape(ctx: OpContext) -> Shape:
@@ -118,14 +115,12 @@ _fill(
     _given_shape,
     attrs={**_FILL, "place_type": -1},
     overrides={**_SHAPE_OVERRIDES, "value": ("ValueTensor",)},
-    attr_kinds={"shape": "LONGS", "value": "FLOAT"},
 )
 _fill(
     "fill_constant_batch_size_like",
     ("Input",),
     _batch_like_shape,
     attrs={**_FILL, "input_dim_idx": 0, "output_dim_idx": 0},
-    attr_kinds={"value": "FLOAT"},
     no_need_buffer=slots("Input"),
 )
 for _type, _attrs in {"fill_any_like": {"value": 0.0, "dtype": -1}, "fill_zeros_like": {}}.items():
@@ -147,8 +142,7 @@ register(
         "assign_value",
         (),
         ("Out",),
-        {"dtype": 5, "shape": [], **{name: [] for name in LITERAL_KINDS}},
-        attr_kinds=LITERAL_KINDS,
+        {"dtype": 5, "shape": [], **{name: [] for name in LITERAL_ATTRS}},
         infer=_infer_assign_value,
         kernel=_assign_value,
     )
@@ -174,7 +168,6 @@ for _type, _attrs in {
             ("ShapeTensor", "ShapeTensorList"),
             ("Out",),
             {"dtype": 5, "shape": [], "seed": 0, **_attrs},
-            attr_kinds={"shape": "LONGS"},
             pure=never,
             overrides=_SHAPE_OVERRIDES,
             infer=_infer_given,

@@ -48,7 +48,7 @@ def _register(type: str) -> None:
     inputs = (*forward.inputs, *forward.outputs, forward.outputs[0] + _GRAD)
     info = OpInfo(
         f"{type}_grad", inputs, tuple(slot + _GRAD for slot in forward.inputs), forward.attrs, forward.ignored_attrs,
-        forward.attr_kinds, infer=_infer, no_need_buffer=slots(*_NO_NEED_BUFFER.get(type, ())),
+        infer=_infer, no_need_buffer=slots(*_NO_NEED_BUFFER.get(type, ())),
     )  # fmt: skip
     register(replace(info, inplace=gradient_inplace) if type in _INPLACE else info)
 

@@ -135,7 +135,6 @@ for _type in ("lookup_table", "lookup_table_v2"):
             ("Out",),
             {"padding_idx": -1},
             ignored_attrs=_TABLE_TRAINING,
-            attr_kinds={"padding_idx": "LONG"},
             infer=shaped(_looked_up, "W"),
             kernel=_lookup_table,
             traits=(LOOKUP,),

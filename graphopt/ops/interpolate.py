@@ -83,7 +83,7 @@ def _interpolate(ctx: ExecutionContext) -> Array:
     return from_channels_last(ctx.op, x)
 
 
-def _register(type: str, method: str, scale: Any, scale_kind: str) -> None:
+def _register(type: str, method: str, scale: Any) -> None:
     attrs = {
         "out_d": 0, "out_h": 0, "out_w": 0, "scale": scale, "interp_method": method, "align_corners": True,
         "align_mode": 1, "data_layout": "NCHW",
@@ -95,7 +95,6 @@ def _register(type: str, method: str, scale: Any, scale_kind: str) -> None:
             inputs,
             ("Out",),
             attrs,
-            attr_kinds={"scale": scale_kind},
             infer=shaped(_resized),
             kernel=_interpolate,
             traits=(INTERPOLATION,),
@@ -105,5 +104,5 @@ def _register(type: str, method: str, scale: Any, scale_kind: str) -> None:
 
 
 for _method in ("nearest", "bilinear"):
-    _register(f"{_method}_interp", _method, 0.0, "FLOAT")
-    _register(f"{_method}_interp_v2", _method, [], "FLOATS")
+    _register(f"{_method}_interp", _method, 0.0)
+    _register(f"{_method}_interp_v2", _method, [])

@@ -74,7 +74,6 @@ def _search(type: str, function: Callable[..., Any]) -> None:
             ("X",),
             ("Out",),
             attrs,
-            attr_kinds={"axis": "LONG"},
             infer=lambda ctx: TensorType(dtype(ctx), decide(_searched, ctx)),
             kernel=kernel,
             traits=(ROWWISE,),

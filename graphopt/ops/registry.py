@@ -47,7 +47,6 @@ class OpInfo:
     outputs: tuple[str, ...]  # The main result comes first.
     attrs: Mapping[str, Any] = field(default_factory=dict)  # Paddle's defaults, all written on a new op.
     ignored_attrs: tuple[str, ...] = ()  # They change no result.
-    attr_kinds: Mapping[str, str] = field(default_factory=dict)  # Wire types that a value does not show: "LONGS".
     pure: Callable[[Op], bool] = _always  # Whether its outputs follow from its inputs, with no other effect.
     infer: Callable[[ShapeContext], Inferred] | None = None
     kernel: Callable[[ExecutionContext], Computed] | None = None

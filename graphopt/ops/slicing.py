@@ -9,7 +9,7 @@ from ..ir.dims import ceil_div, dim_max, dim_min, is_nonnegative, unknown_dim
 from .common import decide, like, positive_axis
 from .content import content_array, with_content
 from .context import ExecutionContext, OpContext, ShapeContext, UnsupportedError
-from .creation import LITERAL_KINDS, literal_values
+from .creation import LITERAL_ATTRS, literal_values
 from .registry import OpInfo, register
 
 _TO_THE_END = 2**31 - 1
@@ -143,8 +143,7 @@ register(
         "set_value",
         ("Input", "ValueTensor", "StartsTensorList", "EndsTensorList", "StepsTensorList"),
         ("Out",),
-        {"dtype": 5, **{name: [] for name in (*_SET_VALUE, *LITERAL_KINDS)}},
-        attr_kinds={**dict.fromkeys(_SET_VALUE, "LONGS"), **LITERAL_KINDS},
+        {"dtype": 5, **{name: [] for name in (*_SET_VALUE, *LITERAL_ATTRS)}},
         infer=like("Input"),
         kernel=_set_value,
         overrides={name: (f"{name.title()}TensorList",) for name in ("starts", "ends", "steps")},

@@ -1,4 +1,4 @@
-"""Decides, from what is known of the ops, which variables of a newly read program are state."""
+"""Decides which variables of a newly read program are state, that is, cannot be split into single assignments."""
 
 from ..ir import Graph, Op, split_state
 from .registry import info_of

@@ -45,13 +45,13 @@ def _sections(report: Report) -> Iterator[str]:
     yield memory_plot(report.before.memory, report.after.memory)
     yield _tag("p", phrases.memory_note(report.after.memory), "note")
     yield _tag("h2", "Passes")
-    yield _table(phrases.PASS_HEADER, list(map(phrases.pass_row, report.passes)), (1, 2))
-    if misses := group_misses(report.passes):
+    yield _table(phrases.PASS_HEADER, list(map(phrases.pass_row, report.stages)), (1, 2))
+    if misses := group_misses(report.stages):
         yield _tag("h2", "Missed")
         yield _list(phrases.miss_line(group, 10) for group in misses)
     yield _tag("h2", "Ops by type")
     yield _table(phrases.COMPARISON_HEADER, phrases.op_count_rows(report.before, report.after), (1, 2, 3))
-    if any(record.rewrites for record in report.passes):
+    if any(record.rewrites for record in report.stages):
         yield _BROWSER
         yield f'<script id="data" type="application/json">{_rewrite_data(report)}</script>'
         yield f"<script>{_asset('page.js')}</script>"
@@ -66,7 +66,7 @@ def _rewrite_data(report: Report) -> str:
             "before": _picture(each.removed),
             "after": _picture(each.added),
         }
-        for record in report.passes
+        for record in report.stages
         for each in record.rewrites
     ]
     return json.dumps(rewrites, separators=(",", ":")).replace("<", "\\u003c")  # A name must not close the script tag.

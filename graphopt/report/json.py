@@ -31,6 +31,7 @@ def report_data(report: Report) -> Data:
         "gates": [gate._asdict() for gate in report.gates],
         "advice": report.advice,
         "passes": list(map(_pass, report.passes)),
+        "fitting": _pass(report.fitting),
     }
 
 

@@ -29,8 +29,8 @@ def _blocks(report: Report) -> Iterator[str]:
     yield _list([*phrases.verdict_details(report.verification), *map(phrases.gate_line, report.gates)])
     yield _table(phrases.COMPARISON_HEADER, phrases.figure_rows(report.before, report.after), (1, 2, 3))
     yield _text(phrases.memory_note(report.after.memory))
-    yield _table(phrases.PASS_HEADER, list(map(phrases.pass_row, report.passes)), (1, 2))
-    if misses := group_misses(report.passes):
+    yield _table(phrases.PASS_HEADER, list(map(phrases.pass_row, report.stages)), (1, 2))
+    if misses := group_misses(report.stages):
         yield "### Missed"
         yield _list([phrases.miss_line(group, 3) for group in misses])
     if report.advice:
@@ -44,7 +44,7 @@ def _blocks(report: Report) -> Iterator[str]:
 def _rewrite_table(report: Report) -> str:
     rows = [
         (name, rule, f"{len(rewrites):,}", tally(removed), tally(added), phrases.places(rewrites))
-        for name, rule, removed, added, rewrites in group_rewrites(report.passes)
+        for name, rule, removed, added, rewrites in group_rewrites(report.stages)
     ]
     return _table(("Pass", "Rule", "Times", "Removed", "Added", "At"), rows, (2,))
 

@@ -69,6 +69,7 @@ class Report:
     before: Snapshot
     after: Snapshot
     passes: tuple[PassRecord, ...]
+    fitting: PassRecord  # What was done to fit the program to its target.
     verification: Verification
     gates: tuple[Gate, ...] = ()
 
@@ -78,8 +79,13 @@ class Report:
         return self.verification.status != "failed" and all(gate.passed for gate in self.gates)
 
     @property
+    def stages(self) -> tuple[PassRecord, ...]:
+        """The records of the passes, then that of fitting if it has something to say."""
+        return (*self.passes, self.fitting) if self.fitting.rewrites or self.fitting.missed else self.passes
+
+    @property
     def advice(self) -> list[str]:
-        return list(dict.fromkeys(step for record in self.passes for step in record.advice))
+        return list(dict.fromkeys(step for record in self.stages for step in record.advice))
 
 
 def group_misses(records: Iterable[PassRecord]) -> list[MissGroup]:

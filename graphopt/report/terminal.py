@@ -22,7 +22,7 @@ def show_summary(screen: Screen, report: Report, verbose: bool = False) -> None:
     screen.line()
     if verbose:
         _show_details(screen, report)
-    elif rows := [phrases.pass_row(record) for record in report.passes if record.rewrites]:
+    elif rows := [phrases.pass_row(record) for record in report.stages if record.rewrites]:
         screen.table(phrases.PASS_HEADER, rows, (1, 2))
         if changes := phrases.op_changes(report.before, report.after):
             screen.paragraph(f"Ops: {changes}")
@@ -57,7 +57,7 @@ def show_outcome(screen: Screen, report: Report, written: Sequence[Path], stale:
 
 
 def _show_misses(screen: Screen, report: Report, verbose: bool) -> None:
-    groups = group_misses(report.passes)
+    groups = group_misses(report.stages)
     shown = groups if verbose else groups[:_MOST_LINES]
     for group in shown:
         screen.paragraph(f"Missed by {phrases.miss_line(group, 10 if verbose else 1)}")
@@ -67,7 +67,7 @@ def _show_misses(screen: Screen, report: Report, verbose: bool) -> None:
 
 def _show_details(screen: Screen, report: Report) -> None:
     screen.table(phrases.COMPARISON_HEADER, phrases.op_count_rows(report.before, report.after), (1, 2, 3))
-    for record in report.passes:
+    for record in report.stages:
         screen.line()
         screen.line(f"{record.name}: {counted(len(record.rewrites), 'rewrite')} in {record.seconds:.3f} s", "bold")
         for rewrite in record.rewrites:

@@ -36,7 +36,7 @@ class Edit:
         # Filled in by `check`:
         self.dying: dict[Op, None] = {}
         self.growth = 0
-        self._adopted: dict[Value, Value] = {}  # A new value, with the old one that its producer will write instead.
+        self._adopted: dict[Value, Value] = {}  # Maps a new value to the old one, whose variable its op will write.
         self._moved_down: list[Op] = []
 
     def __bool__(self) -> bool:
@@ -157,7 +157,10 @@ class Edit:
         moves = [(value, anchor) for op, anchor in self.added.items() for value in op.reads if value.is_state]
         for old, new in self.replacements.items():
             if new.is_state:
-                require(all(reader.block is self.root.block for reader in old.readers), "state would be read later")
+                require(
+                    all(reader.block is self.root.block for reader in old.readers),
+                    "a variable that is written more than once would be read in another block",
+                )
                 moves += [(new, reader) for reader in old.readers if reader not in self.dying]
         for state, new_place in moves:
             block = new_place.block
@@ -189,7 +192,10 @@ class Edit:
             op = early.pop()
             if op not in moved and op not in self.dying and _position(op, block) < self.anchor.position:
                 movable = op.type == "fetch" or (is_pure(op) and not any(v.is_state for v in op.reads + op.writes))
-                require(movable and op.block is block and needed.isdisjoint(op.writes), "a result is needed midway")
+                require(
+                    movable and op.block is block and needed.isdisjoint(op.writes),
+                    "another op needs a result between the first and the last of the ops replaced",
+                )
                 moved.add(op)
                 early += [reader for value in op.writes for reader in value.readers]
         self._moved_down = sorted(moved, key=lambda op: op.position)

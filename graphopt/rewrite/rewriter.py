@@ -142,7 +142,7 @@ class Rewriter:
     def clone(self, op: Op, **changes: Any) -> Op:
         """Plan a copy of `op` with new results, and some input slots or attributes changed. None empties a slot."""
         inputs, attrs = _split_operands(op.type, changes)
-        # Staying in place keeps the order of its reads of state.
+        # A copy that reads only new weights can stand where the op stood, so it reads state at the same moment.
         stays = self._edit.anchor is self._root and all(v.is_weight for vs in inputs.values() for v in vs)
         anchor = op if stays and op.block is self._edit.anchor.block else self._edit.anchor
         inputs = {slot: list(values) for slot, values in {**op.inputs, **inputs}.items()}

@@ -29,7 +29,7 @@ def merge_consecutive_linears(op: Op, rewrite: Rewriter) -> None:
         return
     middle, outputs = int(inner.output.type.dims[inner.output_axis]), int(second.output.type.dims[second.output_axis])
     inputs = int(inner.weight.type.size) // middle
-    # Near a tie, leave the author's form: it may be the one that rounds better.
+    # Unless a quarter of the work is saved, keep the author's form, which may round better.
     if inputs * outputs > 0.75 * middle * (inputs + outputs) or inputs * middle * outputs > _MOST_MULTIPLICATIONS:
         return
     matrix = second.kernel(rewrite)[0, :, :, 0].astype(np.float64) * second.gain

@@ -67,7 +67,7 @@ def _place(
     variables: dict[Hashable, list[Variable]] = {}
     converted: dict[int, set[str]] = defaultdict(set)
     for buffer in sorted(list(classes)[::step], key=lambda buffer: -sizes.nbytes(buffer.values[0])):
-        # Values that fusion removes cost nothing among themselves, so they stay out of the others' way.
+        # Values that fusion removes take no memory, so they share only with each other and leave the rest free.
         kind = (classes[buffer], all(map(memory.is_fused_away, buffer.values)))
         candidates = variables.setdefault(kind, [])
         tried = islice(reversed(candidates) if tightest else candidates, _MOST_CANDIDATES)

@@ -83,7 +83,10 @@ class MemoryOptim:
 
 
 class _Cluster:
-    """Its variables have buffers of their own, until one outgrows the leader's. Then they all share that one."""
+    """Variables that Paddle has planned to share a buffer.
+
+    Each has a buffer of its own until one grows larger than the first, the leader. Then they all share that one.
+    """
 
     def __init__(self, leader: str) -> None:
         self._leader = leader
