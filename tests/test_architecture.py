@@ -72,3 +72,9 @@ def test_no_pass_imports_another():
 def test_the_command_line_offers_each_target(name):
     assert TARGETS[name].name == name
     assert len(TARGETS) == len(TARGET_NAMES)
+
+
+def test_matching_and_lowering_a_recurrence_stay_apart():
+    for folder, others in {"match": ("lower", "loops"), "loops": ("lower",), "lower": ("match", "loops")}.items():
+        for path, module, _ in imports_under(f"passes/recurrent/{folder}"):
+            assert not module.startswith(tuple(f"passes.recurrent.{other}" for other in others)), path
