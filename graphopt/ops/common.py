@@ -13,6 +13,17 @@ ShapeRule = Callable[[OpContext], Shape]  # Gives the main result's shape, from 
 Inference = Callable[[ShapeContext], TensorType]
 
 
+def rows_of(slot: str) -> Callable[[Op], int | None]:
+    """As `index_limit`: the number of rows of the table in an input slot."""
+
+    def rows(op: Op) -> int | None:
+        table = op.optional_input(slot)
+        shape = table.type.shape if table else None
+        return shape[0] if shape and isinstance(shape[0], int) else None
+
+    return rows
+
+
 def like(slot: str = "X") -> Inference:
     """Inference: the result has an input's dtype and shape, but other values."""
 

@@ -87,5 +87,6 @@ register(
         {"include_bos_eos_tag": True},
         infer=_infer_viterbi_decode,
         kernel=_viterbi_decode,
+        length_inputs=("Length",),
     )
 )

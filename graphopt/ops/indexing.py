@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..ir import DTYPES, Array, Shape, TensorType
+from .accessors import attr
 from .common import (
     agreed_dim,
     computable_dtype,
@@ -10,6 +11,7 @@ from .common import (
     like,
     positive_axis,
     replace_axis,
+    rows_of,
     shape_of_rank,
     shaped,
 )
@@ -138,6 +140,7 @@ for _type in ("lookup_table", "lookup_table_v2"):
             infer=shaped(_looked_up, "W"),
             kernel=_lookup_table,
             traits=(LOOKUP,),
+            index_limit=rows_of("W"),
             lod_from="Ids",
         )
     )
@@ -150,6 +153,7 @@ register(
         infer=lambda ctx: TensorType(DTYPES[ctx.attr("dtype")], decide(_one_hot_shape, ctx)),
         kernel=_one_hot,
         overrides={"depth": ("depth_tensor",)},
+        index_limit=lambda op: attr(op, "depth"),
         lod_from="X",
     )
 )

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..ir import Array, Tensor, TensorType
 from .activation import relu, sigmoid
-from .common import like, shape_of_rank
+from .common import like, rows_of, shape_of_rank
 from .context import ExecutionContext, ShapeContext, UnsupportedError
 from .registry import Computed, Inferred, OpInfo, register
 from .sequence import sequence_offsets
@@ -136,6 +136,7 @@ def _layer(
             kernel=kernel,
             lod_from=inputs[0],
             side_outputs=scratch,
+            index_limit=rows_of("Embeddings") if "Embeddings" in inputs else None,
         )
     )
 

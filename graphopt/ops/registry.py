@@ -67,6 +67,9 @@ class OpInfo:
     overrides: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     axis_attr: str | None = None  # The attribute that names the one axis along which the op works.
     identity: Callable[[Op], bool] = never  # Whether its result always equals its first input.
+    length_inputs: tuple[str, ...] = ()  # Inputs that hold the length of each sequence in a batch.
+    # For an op that reads indices, the number that they must stay below. None if that is not known.
+    index_limit: Callable[[Op], int | None] | None = None
 
     def overriding_slot(self, op: Op, name: str) -> str | None:
         return next((slot for slot in self.overrides.get(name, ()) if op.optional_input(slot)), None)

@@ -96,6 +96,7 @@ register(
         pure=_is_deterministic,
         infer=_infer,
         kernel=_rnn,
+        length_inputs=("SequenceLength",),
         side_outputs=("Reserve", "DropoutState"),
     )
 )

@@ -131,6 +131,7 @@ register(
         {"maxlen": -1, "out_dtype": 3},
         infer=_infer_sequence_mask,
         kernel=_sequence_mask,
+        length_inputs=("X",),
         overrides={"maxlen": ("MaxLenTensor",)},
     )
 )
