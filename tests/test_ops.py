@@ -254,6 +254,7 @@ def test_facts_name_slots_that_the_op_has():
         assert info.lod_from in (None, *info.inputs), info.type
         assert {*info.overrides, info.axis_attr} <= {*info.attrs, None}, info.type
         assert {slot for slots in info.overrides.values() for slot in slots} <= set(info.inputs), info.type
+        assert set(info.length_inputs) <= set(info.inputs), info.type
 
 
 @pytest.mark.parametrize(

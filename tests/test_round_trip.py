@@ -9,7 +9,9 @@ import pytest
 from commandline import CONVNET, LOOP, contents, optimize, read_message, run, split_weights
 from harness import save
 
+from graphopt import ops
 from graphopt.formats import program_desc_pb2 as wire
+from graphopt.formats.program_desc.attribute_kinds import ATTRIBUTE_KINDS
 from graphopt.formats.source import Source
 from graphopt.ir import DTYPES
 from graphopt.ir.types import storage_dtype
@@ -124,3 +126,8 @@ def test_published_models(model, tmp_path):
     run("diff", model, tmp_path / "same")
     for target in ("cpu", "portable"):
         optimize(model, "-o", f"{tmp_path / target}/", "--target", target)
+
+
+def test_wire_types_name_attributes_that_the_op_has():
+    for type, kinds in ATTRIBUTE_KINDS.items():
+        assert set(kinds) <= set(ops.get(type).attrs), type

@@ -11,7 +11,7 @@ from ..errors import GraphoptError
 from ..ir import Array, Graph, Lod, Tensor, Value
 from ..ir.dims import evaluate
 from ..ir.types import storage_dtype
-from ..ops import attr, info_of
+from ..ops import get, info_of, needs_data
 
 Call = dict[str, Tensor]
 _BATCHES = (2, 3)
@@ -20,7 +20,6 @@ _SEQUENCE_SIZES = [((5, 6), (7, 4)), ((5, 5), (7, 7)), ((16, 16), (32, 32)), ((1
 _IMAGE_SIZES = [((32, 64), (64, 32)), ((32, 32), (64, 64)), ((128, 256), (256, 128)), ((224, 224), (224, 224))]
 _SMALL_HINT = 64
 _LARGEST_INPUT = 2**28  # elements
-_LENGTH_SLOTS = {("sequence_mask", "X"), ("rnn", "SequenceLength"), ("viterbi_decode", "Length")}
 
 
 @dataclass(frozen=True)
@@ -126,20 +125,21 @@ def _lod(value: Value, shape: tuple[int, ...], sizes: CallSizes, sampling: Sampl
 
 
 def _index_limit(value: Value) -> int | None:
-    """One more than the largest valid element of an integer input, or None if it holds sequence lengths."""
+    """One more than the largest valid element of an integer input, or None if it holds sequence lengths.
+
+    Follows the input through integer ops until it is used as an index or a length.
+    """
     limits, pending, seen = [], [value], {value}
     while pending:
         current = pending.pop()
         for op in filter(info_of, current.readers):
-            if any((op.type, slot) in _LENGTH_SLOTS and current in values for slot, values in op.inputs.items()):
+            info = get(op.type)
+            if any(current in op.inputs.get(slot, ()) for slot in info.length_inputs):
                 return None
-            table = op.optional_input("W") or op.optional_input("Embeddings")
-            if table and table.type.shape and isinstance(rows := table.type.shape[0], int):
-                limits.append(rows)
-            elif op.type.startswith("one_hot"):
-                limits.append(attr(op, "depth"))
-            elif op.type != "shape":
-                onward = {each for each in op.writes if (each.type.dtype or "").startswith("int")} - seen
-                seen |= onward
-                pending += onward
+            if info.index_limit and (limit := info.index_limit(op)) is not None:
+                limits.append(limit)
+            elif needs_data(op, current):
+                derived = {each for each in op.writes if (each.type.dtype or "").startswith("int")} - seen
+                seen |= derived
+                pending += derived
     return min((limit for limit in limits if limit > 0), default=2)

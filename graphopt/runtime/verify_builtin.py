@@ -6,7 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..ir import Graph, Op, Tensor, Value
-from ..ops import lookup
+from ..ops import lookup, needs_data
+from ..ops.traits import DISCONTINUOUS
 from .compare import compare
 from .executor import ExecutionError, Executor
 from .samples import Call
@@ -14,7 +15,6 @@ from .verdict import RaisedFailure, Status, Verification
 
 _RUNTIMES = ("builtin",)
 _ITERATIONS_COMPARED = 8  # Of a value inside a loop.
-_STEP_FUNCTIONS = {"floor", "ceil", "round", "sign", "top_k_v2", "elementwise_floordiv", "elementwise_mod"}
 Key = tuple[str, int] | None
 
 
@@ -91,7 +91,7 @@ class _InnerValues:
         comparison = compare(tensors[index], tensor, check_lod=False)
         if comparison.fault:
             self.faults.setdefault(value.key, f"{value.source_name} {comparison.fault}")
-        elif comparison.error and (comparison.exceeds_rounding or any(map(_is_step_function, value.readers))):
+        elif comparison.error and (comparison.exceeds_rounding or any(_can_jump(op, value) for op in value.readers)):
             # Continue with the original's value. Otherwise rounding errors would add up over a deep model, or change
             # the result of an op such as arg_max when two of its inputs are nearly equal.
             return tensor._replace(data=tensors[index].data)
@@ -119,8 +119,9 @@ def _is_side_output(op: Op, value: Value) -> bool:
     return info is not None and any(value in op.outputs.get(slot, ()) for slot in info.side_outputs)
 
 
-def _is_step_function(op: Op) -> bool:
-    if op.type in _STEP_FUNCTIONS:
+def _can_jump(op: Op, source: Value) -> bool:
+    """Whether a rounding error in `source` can make a result of `op` jump, as any integer or boolean result can."""
+    if op.type in DISCONTINUOUS:
         return True
-    results = [value for value in op.writes if not _is_side_output(op, value)]
-    return op.type != "shape" and any((value.type.dtype or "").startswith(("int", "bool")) for value in results)
+    dtypes = [value.type.dtype or "" for value in op.writes if not _is_side_output(op, value)]
+    return any(dtype.startswith(("int", "bool")) for dtype in dtypes) and needs_data(op, source)
