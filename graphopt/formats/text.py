@@ -3,7 +3,7 @@
     feed x: float32[-1,4]                  an input; "lod=1" may follow
     weight w: float32[4,8]                 a persistable; "= [...]" may give its values
     var a: float32[-1,4] array             a variable that needs a type of its own, or an outer scope
-    y = matmul_v2(x, w) {trans_y=False}    slots go by the registry's order, or by name
+    y = matmul_v2(x, w) {trans_y=False}    operands go in the registry's slot order, or by slot name
     Out=[a, b] = split(X=y) {num=2}
     while(Condition=more):                 a block is indented; what it reads and writes is implied
       more = less_than(i, n)
@@ -47,7 +47,7 @@ def format_graph(graph: Graph) -> str:
 
 
 def format_op(op: Op) -> str:
-    """One op on one line, less its block, its unread side outputs and the attributes that say nothing."""
+    """One op on one line. Leaves out its block, unread side outputs, and default or bookkeeping attributes."""
     info = lookup(op.type)
     defaults = info.attrs if info else {}
     inputs, outputs = dict(op.inputs), {slot: v for slot, v in op.outputs.items() if slot not in op.unwritten}

@@ -1,4 +1,4 @@
-"""Op attributes on the wire."""
+"""Converts op attributes between protobuf messages and Python values. A *kind* is a wire type, such as "LONGS"."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ _KIND_OF_TYPE = {bool: "BOOLEAN", int: "INT", float: "FLOAT", str: "STRING"}
 
 
 def decode(attribute: wire.Attribute, kind: str | None) -> Any:
-    """The attribute as a Python value. One that has none is kept as its bytes, which equal no expected value."""
+    """The attribute as a Python value. One of an unknown kind stays as bytes, so that no rule can match its value."""
     if kind is None:
         return attribute.SerializeToString()
     value = getattr(attribute, _FIELDS[kind])

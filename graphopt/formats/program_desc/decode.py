@@ -19,11 +19,13 @@ from . import attributes
 VARIABLE_KINDS = {7: "tensor", 9: "feed", 10: "fetch", 11: "scopes", 13: "array", 17: "raw"}
 ATTRIBUTE_SLOT = "@"  # An attribute that names variables is a read, so it becomes the input slot "@name".
 _FRAME = re.compile(r'File "(?:[^"]*[/\\])?([^"/\\]*)", line (\d+)')
-# Paddle itself, the decorator package that it calls through, the standard library, and generated code.
+# Stack frames that are not the author's: Paddle, the decorator package, the standard library and generated code.
 _LIBRARY = re.compile(r'(-packages|python|\.egg)[/\\](paddle[/\\]|decorator\b)|[/\\]python[\d.]+[/\\]\w+\.py|File "<')
 
 
 class OpOrigin(NamedTuple):
+    """What an op was read from. The encoder compares against it to find what has changed."""
+
     message: wire.OpDesc
     attrs: Mapping[str, Any]
 
@@ -156,14 +158,14 @@ class _Decoder:
                 continue
             attrs[name] = value
             if kind in ("BLOCK", "BLOCKS"):
-                op.blocks += tuple(self._adopt(op, index) for index in ([value] if kind == "BLOCK" else value))
+                op.blocks += tuple(self._attach_block(op, index) for index in ([value] if kind == "BLOCK" else value))
         op.origin = OpOrigin(message, attrs)
         op.location = _location(attrs.get("op_callstack"))
         self._check_op(op)
         mark_unwritten_outputs(op)
         return op
 
-    def _adopt(self, op: Op, index: int) -> Block:
+    def _attach_block(self, op: Op, index: int) -> Block:
         block = self._block(index)
         _require(block.owner is None, f"two ops run block {index}")
         outer: Block | None = op.block
@@ -184,7 +186,7 @@ class _Decoder:
 
 
 def _location(callstack: object) -> str | None:
-    """The innermost frame of the author's own code."""
+    """The file and line of the innermost stack frame in the author's own code."""
     for line in reversed(callstack if isinstance(callstack, list) else []):
         if isinstance(line, str) and "File" in line and not _LIBRARY.search(line) and (frame := _FRAME.search(line)):
             return f"{frame[1]}:{frame[2]}"

@@ -1,4 +1,4 @@
-"""A graph to ProgramDesc bytes. Whatever was read starts from its own message, so unknown fields survive."""
+"""A graph to ProgramDesc bytes. Each part starts as a copy of the message it was read from, to keep unknown fields."""
 
 from typing import Any
 
@@ -43,7 +43,7 @@ def _encode_variables(message: wire.BlockDesc, block: Block) -> None:
     for value in block.values:
         by_name.setdefault(value.name, []).append(value)
     for name, values in by_name.items():
-        values = [value for value in values if value.is_output] or values  # The interface stays as declared.
+        values = [value for value in values if value.is_output] or values  # An output keeps its own declaration.
         value, variable = values[0], message.vars.add()
         origin = block.values[value]
         if origin is None:
@@ -54,7 +54,7 @@ def _encode_variables(message: wire.BlockDesc, block: Block) -> None:
         if origin is not None and (value.persistable or all(v.declared == declared_type(origin) for v in values)):
             continue
         if (desc := tensor_desc(variable)) is not None:
-            # Declared dims must be true of every value that has the name.
+            # Several values may share this name, and the declared dims must be true of them all.
             types = [declaration(each) for each in values]
             desc.tensor.data_type = DTYPE_CODES.get(types[0].dtype or "", desc.tensor.data_type)
             desc.tensor.dims[:] = common_dims(each.dims for each in types)
