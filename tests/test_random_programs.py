@@ -1,6 +1,6 @@
 """Random programs through the whole pipeline, compared on real Paddle under each setting.
 
-GRAPHOPT_FUZZ_SEEDS=0:2000 makes a long run.
+GRAPHOPT_FUZZ_SEEDS=0:2000 makes a long run. Shrink a program that fails, and add it to test_paddle_faults.py.
 """
 
 import os
@@ -11,9 +11,7 @@ from random_programs import Program
 
 from graphopt.formats.text import parse_graph
 
-# Each of these leads Paddle into a fault of its own, unless graphopt steers clear of it.
-TREACHEROUS = (76, 114, 268, 434, 1366, 1727, 1755, 1831, 2010, 2016, 2039)
-SEEDS = sorted({*range(*map(int, os.environ.get("GRAPHOPT_FUZZ_SEEDS", "0:40").split(":"))), *TREACHEROUS})
+SEEDS = range(*map(int, os.environ.get("GRAPHOPT_FUZZ_SEEDS", "0:40").split(":")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
