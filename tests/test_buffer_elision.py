@@ -152,26 +152,7 @@ def test_a_fixed_shape_becomes_a_constant(check):
     assert result.graph.feeds[0].declared.shape == (2, 5)
 
 
-@pytest.mark.parametrize(("target", "kept"), [("cpu", False), ("portable", True)])
-def test_side_outputs_go_only_where_the_target_allows(check, target, kept):
-    result = check("feed x: float32[-1,4]\ny = reshape2(x) {shape=[-1]}\nfetch y", target=target)
-    assert ("XShape" in result.graph.root.ops[1].outputs) == kept
-
-
 def test_an_op_with_an_unknown_attribute_is_left_alone(check):
     result = check(around("b = scale(a) {out_threshold=3.0}"))
     assert op_counts(result)["scale"] == 1
     assert "out_threshold" in missed(result)
-
-
-def test_side_outputs_stay_in_a_program_that_only_an_old_paddle_runs(check):
-    program = """
-        feed x: float32[-1,3,4]
-        var y: float32[3,-1,4]
-        steps = transpose2(x) {axis=[1, 0, 2]}
-        outputs=y = recurrent(inputs=steps):
-          inner = tanh(steps)
-        fetch y
-    """
-    result = check(program, status="skipped", on_paddle=False)
-    assert "XShape" in result.graph.root.ops[1].outputs

@@ -250,7 +250,7 @@ def test_registry_look_ups():
 
 def test_facts_name_slots_that_the_op_has():
     for info in ops.registered():
-        assert set(info.droppable_outputs) <= set(info.side_outputs) <= set(info.outputs[1:]), info.type
+        assert set(info.side_outputs) <= set(info.outputs[1:]), info.type
         assert info.lod_from in (None, *info.inputs), info.type
         assert {*info.overrides, info.axis_attr} <= {*info.attrs, None}, info.type
         assert {slot for slots in info.overrides.values() for slot in slots} <= set(info.inputs), info.type

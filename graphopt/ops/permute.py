@@ -67,7 +67,6 @@ for _type, _side in {"transpose": (), "transpose2": ("XShape",)}.items():
             traits=(TRANSPOSE,),
             identity=_keeps_order,
             side_outputs=_side,
-            droppable_outputs=_side,
         )
     )
 for _type in ("flip", "reverse"):

@@ -56,7 +56,6 @@ class OpInfo:
     inplace: InplaceInference = _none
     no_need_buffer: Callable[[Op], Sequence[str]] = _none  # Inputs read only for their shape or dtype.
     side_outputs: tuple[str, ...] = ()  # Scratch results, which are not compared when a model is verified.
-    droppable_outputs: tuple[str, ...] = ()  # Side outputs that Paddle 2.6 and 3.x can do without.
     unwritten_outputs: Callable[[Op], Sequence[tuple[str, str]]] = (
         _none  # (input, output) slots of one variable, not written.
     )

@@ -95,7 +95,6 @@ def _view(type: str, rule: ShapeRule, attrs: dict[str, Any], *overrides: str) ->
             lod_from="X",
             lod_needs_same_rows=rule is not _reshaped,
             side_outputs=side,
-            droppable_outputs=() if type == "flatten2" else side,
             traits=(VIEW,),
             overrides={next(iter(attrs)): overrides} if overrides else {},
         )

@@ -50,6 +50,14 @@ def scale_and_shift(op: Op, scale: Any = None, bias: Any = None) -> tuple[Any, A
     return scale, bias if attr(op, "bias_after_scale") else bias * scale
 
 
+def marks_output(op: Op) -> bool:
+    """Whether `op` is the `scale` that Paddle's exporter puts before a fetch.
+
+    `paddle.jit.load` deletes it, whatever its attributes, and returns its input. So it must stay just as it is.
+    """
+    return op.type == "scale" and any(v.name.startswith("save_infer_model/scale_") and v.is_output for v in op.writes)
+
+
 def _infer_scale(ctx: ShapeContext) -> TensorType:
     x = ctx.input("X")
     type = TensorType(x.dtype, x.shape)
@@ -132,11 +140,12 @@ register(
         {"scale": 1.0, "bias": 0.0, "bias_after_scale": True},
         infer=_infer_scale,
         kernel=_scale,
+        pure=lambda op: not marks_output(op),
         traits=(POINTWISE,),
         overrides={"scale": ("ScaleTensor",), "bias": ("BiasTensor",)},
         identity=lambda op: not has_overrides(op) and scale_and_shift(op) == (1, 0),
         lod_from="X",
-        inplace=single_inplace,
+        inplace=lambda op: () if marks_output(op) else single_inplace(op),
     )
 )
 register(
@@ -195,7 +204,6 @@ register(
         identity=lambda op: _is_inference_dropout(op) and dropout_factor(op) == 1,
         lod_from="X",
         side_outputs=("Mask",),
-        droppable_outputs=("Mask",),
         may_alias=True,
     )
 )

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from ..ir import Block, Op, Value
-from ..ops import info_of, is_pure, unknown_attribute
+from ..ops import info_of, is_pure, marks_output, unknown_attribute
 from ..ops.build import sync_captures
 
 PLACEHOLDER = "placeholder"  # The weight that keeps a weight file from being empty. No op reads it.
@@ -49,6 +49,8 @@ class Edit:
         self._drop_unused_additions()
         self._match_replacements()
         self._find_dying()
+        for writer in filter(None, map(self._writer_of, self.replacements)):
+            require(writer in self.dying or not marks_output(writer), "paddle.jit.load needs the scale before a fetch")
         for op in self.absorbed:
             require(op in self.dying, f"the result of {op.type} has another reader")
         for op in self.dying if self.replacements else ():

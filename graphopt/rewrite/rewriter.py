@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..analysis.shapes import infer_op, infer_types, weight_type
 from ..errors import BrokenGraphError
 from ..formats.weights import derived_weight
 from ..ir import Array, Op, Slots, TensorType, UndecidableError, Value, split_state
-from ..ops import get, info_of, result
+from ..ops import get, info_of, is_pure, result
 from ..ops.build import complete_op
 from ..ops.state import mark_unwritten_outputs
 from .edit import Edit, Refusal, forget_unused, require, weight_bytes
@@ -159,6 +159,8 @@ class Rewriter:
         """Replace `op` with a clone."""
         for old, new in zip(op.writes, self.clone(op, **changes).writes):
             self.replace(old, new)
+        if not is_pure(op):
+            self.remove(op)
 
     def start_over(self) -> None:
         """Forget all that was planned for this edit."""
@@ -202,12 +204,6 @@ class Rewriter:
     def drop_attributes(self, op: Op, names: Container[str]) -> None:
         kept = {name: value for name, value in op.attrs.items() if name not in names}
         self._edit.actions.append(partial(setattr, op, "attrs", kept))
-
-    def drop_outputs(self, op: Op, slots: Collection[str]) -> None:
-        """Take away output slots whose values nothing reads."""
-        kept = {slot: values for slot, values in op.outputs.items() if slot not in slots}
-        self._edit.actions.append(partial(self.graph.rewire, op, outputs=kept))
-        self.forget([value for slot in slots for value in op.outputs[slot]])
 
     def forget(self, values: Sequence[Value]) -> None:
         """Remove the declarations of those values that no op names."""

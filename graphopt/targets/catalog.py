@@ -13,7 +13,6 @@ _CPU = Target(
     refused_ops=frozenset(),
     accepts_newer_ops=True,
     has_onednn=True,
-    needs_side_outputs=False,
     fused_activations=fusions.POST_OPS,
     fuses_bias_into=fusions.TAKES_BIAS,
     misfuses=guards.misfuses,
@@ -43,7 +42,6 @@ _PORTABLE = replace(
     refused_ops=frozenset({"fusion_lstm", "fused_embedding_fc_lstm", "im2sequence", "gru", "unstack"}),
     accepts_newer_ops=False,
     has_onednn=False,
-    needs_side_outputs=True,
     guards=(guards.keep_apart, guards.broadcast_without_axis),
 )
 

@@ -39,7 +39,6 @@ class Target:
     refused_ops: Set[str]  # No rewrite may add these.
     accepts_newer_ops: bool  # Whether a rewrite may add ops that the Paddle which saved the model did not have.
     has_onednn: bool  # Whether forms that are tuned to oneDNN's kernels pay.
-    needs_side_outputs: bool  # Whether XShape and the like must stay.
 
     # Load-time fusions, which rules keep to.
     fused_activations: Set[str]  # The ops that are fused into the convolution or product before them.

@@ -1,4 +1,4 @@
-"""Removes buffers that nothing needs: copies, dead results, side outputs, and tensors read only for their shape."""
+"""Removes buffers that nothing needs: copies, dead results, and tensors read only for their shape."""
 
 from graphopt.ir import Op, Value
 from graphopt.ops import get, info_of, is_identity, is_pure, main_input, result
@@ -11,7 +11,7 @@ from .shape_reads import SHAPE_RULES
 @rule()
 def remove_identity(op: Op, rewrite: Rewriter) -> None:
     """identity(x) -> x"""
-    if not is_identity(op):
+    if not (is_identity(op) and is_pure(op)):
         return
     source, copy = main_input(op), result(op)
     # A copy into state or out of it fixes when the state is read or written, and an output cannot be an input too.
@@ -47,19 +47,6 @@ def _has_no_effect(op: Op) -> bool:
     return all(is_pure(inner) or (inner.blocks and info_of(inner)) for inner in op.walk())
 
 
-@rule()
-def drop_side_outputs(op: Op, rewrite: Rewriter) -> None:
-    """Paddle 2.6 and 3.x do without XShape and the like. Other consumers do not."""
-    if rewrite.target.needs_side_outputs or rewrite.graph.is_training:
-        return
-    slots = [s for s in get(op.type).droppable_outputs if op.outputs.get(s) and all(map(_is_dead, op.outputs[s]))]
-    if slots and not all(block.owner and info_of(block.owner) for block in rewrite.graph.blocks[1:]):
-        return  # Only Paddle 1.8 runs control flow of that kind.
-    if slots and is_pure(op):
-        rewrite.drop_outputs(op, slots)
-        rewrite.describe(f"dropped {' and '.join(slots)} of {op.type}")
-
-
 def _remove_unused_variables(rewrite: Rewriter) -> None:
     graph = rewrite.graph
     # An op that graphopt does not know may name a variable in a string attribute.
@@ -80,7 +67,7 @@ def _remove_unused_variables(rewrite: Rewriter) -> None:
 
 BUFFER_ELISION = Pass(
     "buffer-elision",
-    "Remove copies, dead ops, unused weights, side outputs and tensors read only for their shape",
-    rules=(remove_dead, remove_identity, *SHAPE_RULES, drop_side_outputs),
+    "Remove copies, dead ops, unused weights and tensors read only for their shape",
+    rules=(remove_dead, remove_identity, *SHAPE_RULES),
     run=_remove_unused_variables,
 )
