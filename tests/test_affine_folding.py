@@ -16,6 +16,7 @@ IMAGE = """
     weight column: float32[1,4,1,1]
     weight k: float32[1]
 """
+FOUR_CHANNELS = {"input_shapes": {"x": (-1, 4, -1, -1)}}  # Or else one channel might be fed, and broadcast.
 NORM = "batch_norm({}, s, t, t, positive) {{is_test=True}}"
 
 
@@ -52,7 +53,7 @@ def test_each_kind_of_convolution_takes_a_scale_from_both_sides(check, linear):
     program = image(
         "a = elementwise_mul(x, s) {axis=1}", "b = " + linear.replace("(x", "(a"), "y = " + NORM.format("b")
     )
-    assert op_counts(check(program)) == {linear.partition("(")[0]: 1, "elementwise_add": 1}
+    assert op_counts(check(program, **FOUR_CHANNELS)) == {linear.partition("(")[0]: 1, "elementwise_add": 1}
 
 
 def test_channels_last(check):
@@ -75,7 +76,7 @@ def test_channels_last(check):
     ],
 )
 def test_each_kind_of_product_takes_a_map_from_both_sides(check, linear):
-    result = check(f"""
+    program = f"""
         feed x: float32[-1,-1,4]
         weight w: float32[4,4]
         weight s: float32[4]
@@ -85,7 +86,8 @@ def test_each_kind_of_product_takes_a_map_from_both_sides(check, linear):
         b = {linear}
         y = elementwise_mul(b, t)
         fetch y
-    """)
+    """
+    result = check(program, input_shapes={"x": (-1, -1, 4)})
     assert op_counts(result).total() == (1 if linear.startswith("fc") else 2)
 
 
@@ -105,7 +107,7 @@ def test_no_scale_follows_a_fused_activation(check):
 
 def test_what_cannot_fold_becomes_one_op(check):
     program = image("a = elementwise_mul(x, column)", "b = " + NORM.format("a"), "y = scale(b) {bias=2.0}")
-    assert op_counts(check(program)) == {"batch_norm": 1}
+    assert op_counts(check(program, **FOUR_CHANNELS)) == {"batch_norm": 1}
 
 
 def test_a_shared_weight_is_never_changed(check):

@@ -18,6 +18,7 @@ def test_transposes_cancel_and_reshapes_merge(check):
         fetch y
         """,
         "y = reshape2(x) {shape=[0, 1, 2, -1]}",
+        input_shapes={"x": (-1, 2, -1, -1)},
     )
 
 

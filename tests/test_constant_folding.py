@@ -108,4 +108,4 @@ def test_open_dims_and_the_declared_batch_are_not_frozen(check, dims):
 
 def test_static_shape_arithmetic_goes(check):
     check(SWAP_OPEN_DIMS.format("-1,-1,4"), "y = reshape2(x) {shape=[5, 2, 4]}", input_shapes={"x": (2, 5, 4)})
-    check(SWAP_OPEN_DIMS.format("-1,6,4"), "y = reshape2(x) {shape=[6, -1, 4]}")
+    check(SWAP_OPEN_DIMS.format("-1,6,4"), "y = reshape2(x) {shape=[6, -1, 4]}", input_shapes={"x": (-1, 6, 4)})

@@ -11,6 +11,7 @@ from harness import save
 from op_cases import CALLS, CASES, FEEDS, PROGRAMS, WEIGHTS
 
 from graphopt import ops
+from graphopt.analysis.inputs import type_inputs
 from graphopt.analysis.shapes import infer_types
 from graphopt.formats.text import parse_graph
 from graphopt.ir import Tensor, TensorType
@@ -110,6 +111,8 @@ def check_inference(case, inferred, expected, feeds):
 def check_cases(cases, paddle, folder, setting="reference"):
     text = program_of(cases)
     graph, static = parse_graph(text), parse_graph(text)
+    type_inputs(graph, [(v.name, axis) for v in graph.feeds for axis, size in enumerate(v.declared.dims) if size > 0])
+    infer_types(graph)
     calls = [feeds_for(graph, sizes) for sizes in CALLS]
     files = save(parse_graph(RETIRED.sub(r"\g<1>2(", text)), folder)
     executor = Executor(graph)

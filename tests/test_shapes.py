@@ -2,7 +2,8 @@
 
 import pytest
 
-from graphopt.analysis.shapes import infer_types, type_inputs
+from graphopt.analysis.inputs import type_inputs
+from graphopt.analysis.shapes import infer_types
 from graphopt.formats.text import parse_graph
 from graphopt.ir.dims import declared_size, feed_dim
 
@@ -11,11 +12,13 @@ B, T = feed_dim("x", 0), feed_dim("x", 1)
 
 def types(*statements):
     graph = parse_graph("\n".join(["feed x: float32[-1,-1,8]", *statements]))
+    type_inputs(graph, [("x", 2)])
+    infer_types(graph)
     return {value.name: value.type for value in graph.values()}
 
 
 def test_declared_batch_and_image_sizes_are_hints_until_fixed():
-    graph = parse_graph("feed image: float32[1,3,32,32]\ny = relu(image)\nfetch y")
+    graph = parse_graph("feed image: float32[1,3,32,32]\nweight w: float32[3,3,1,1]\ny = conv2d(image, w)\nfetch y")
     shape = graph.fetches[0].type.shape
     assert [isinstance(dim, int) for dim in shape] == [False, True, False, False]
     assert list(map(declared_size, shape)) == [1, 3, 32, 32]

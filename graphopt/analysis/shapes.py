@@ -1,35 +1,14 @@
 """Infers the shape, dtype and LoD of every value."""
 
-from collections.abc import Collection
+from collections.abc import Iterable, Iterator
 
-from ..ir import Block, Dim, Graph, Op, Shape, TensorType, UndecidableError, Value
-from ..ir.dims import feed_dim, symbols, unknown_dim
+from ..ir import Dim, Graph, Op, Shape, TensorType, UndecidableError, Value
+from ..ir.dims import symbols, unknown_dim
 from ..ops import ShapeContext, info_of
 from ..ops.content import can_have_content, with_content
 
 # What inference raises on an op that it cannot describe, or that is malformed. Paddle has the last word on those.
 _INFERENCE_ERRORS = (UndecidableError, ValueError, LookupError, TypeError, ArithmeticError)
-
-
-def type_inputs(graph: Graph, fixed: Collection[tuple[str, int]] = ()) -> None:
-    """Give the inputs their symbolic types. `fixed` names the (input, axis) pairs that the user vouches for.
-
-    Paddle does not enforce declared dims, and models are commonly fed another batch or image size than they
-    declare. So those dims count as unknown, and the declared size is only a hint.
-    """
-    for value in graph.inputs:
-        declared = value.declared or TensorType()
-        dims: list[Dim] = []
-        for axis, size in enumerate(declared.shape or ()):
-            trusted = size >= 0 and (not is_often_ignored(axis, declared.rank) or (value.name, axis) in fixed)
-            dims.append(size if trusted else feed_dim(value.name, axis, int(size) if size > 0 else None))
-        lod = tuple(feed_dim(value.name, level - len(declared.lod)) for level in range(len(declared.lod)))
-        value.type = TensorType(declared.dtype, None if declared.shape is None else tuple(dims), lod)
-
-
-def is_often_ignored(axis: int, rank: int) -> bool:
-    """Whether an input's axis is its batch, or an image's height or width."""
-    return axis == 0 or (axis >= 2 and rank >= 4)
 
 
 def weight_type(value: Value) -> TensorType:
@@ -44,35 +23,47 @@ def weight_type(value: Value) -> TensorType:
 
 def infer_types(graph: Graph) -> None:
     """Set `type` on every value, starting from the types of the inputs."""
-    inference = _Inference()
-    for value in [value for value in graph.values() if value.persistable] + graph.inputs:
-        if value.persistable:
-            value.type = weight_type(value)
-        if value.is_state:
-            inference.state[value] = value.type
+    inference = _Inference(graph)
     # A write that disagrees with what earlier reads assumed widens the state, and they are inferred again.
-    while inference.run(graph.root):
+    while inference.run(graph.root.ops):
         pass
+
+
+def equal_sizes(graph: Graph) -> Iterator[tuple[Op, list[tuple[Dim, Dim]]]]:
+    """Each op with the pairs of sizes that it fails on unless they are equal. Types are inferred only that far."""
+    inference = _Inference(graph)
+    for op in graph.root.ops:
+        while inference.run([op]):
+            pass
+        yield from inference.equal_sizes.items()
+        inference.equal_sizes.clear()
 
 
 def infer_op(op: Op) -> None:
     """Set the types of a new op's outputs."""
-    for value, type in _output_types(op).items():
+    for value, type in _output_types(op)[0].items():
         value.type = type
 
 
 class _Inference:
-    def __init__(self) -> None:
+    def __init__(self, graph: Graph) -> None:
         self.state: dict[Value, TensorType] = {}
+        self.equal_sizes: dict[Op, list[tuple[Dim, Dim]]] = {}
+        for value in [value for value in graph.values() if value.persistable] + graph.inputs:
+            if value.persistable:
+                value.type = weight_type(value)
+            if value.is_state:
+                self.state[value] = value.type
 
-    def run(self, block: Block) -> bool:
+    def run(self, ops: Iterable[Op]) -> bool:
         widened = False
-        for op in block.ops:
+        for op in ops:
             for inner in op.blocks:
-                widened |= self.run(inner)
+                widened |= self.run(inner.ops)
             if op.type == "feed" or (op.blocks and info_of(op)):
                 continue
-            for value, type in _output_types(op).items():
+            types, self.equal_sizes[op] = _output_types(op)
+            for value, type in types.items():
                 if value.is_state:
                     known = self.state.get(value)
                     type = self.state[value] = _join(known, type)
@@ -81,13 +72,16 @@ class _Inference:
         return widened
 
 
-def _output_types(op: Op) -> dict[Value, TensorType]:
+def _output_types(op: Op) -> tuple[dict[Value, TensorType], list[tuple[Dim, Dim]]]:
+    """The types of an op's outputs, and the sizes that it needs to be equal."""
     info = info_of(op)
+    context = ShapeContext(op, info, _type_when_read) if info else None
     try:
-        types = ShapeContext(op, info, _type_when_read).infer() if info else {}
+        types = context.infer() if context else {}
     except _INFERENCE_ERRORS:
         types = {}
-    return {value: types.get(value) or _from_declaration(value) for value in op.writes}
+    complete = {value: types.get(value) or _from_declaration(value) for value in op.writes}
+    return complete, context.equal_sizes if context else []
 
 
 def _from_declaration(value: Value) -> TensorType:

@@ -21,7 +21,8 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.shapes import infer_types, type_inputs
+from ..analysis.inputs import type_inputs
+from ..analysis.shapes import infer_types
 from ..ir import EMPTY, Block, Graph, Op, Slots, TensorType, Value, Weight, declaration
 from ..ops import lookup
 from ..ops.attributes import BOOKKEEPING, NEUTRAL

@@ -1,6 +1,6 @@
 """Pieces that the inferences and kernels of several families are made of."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -77,15 +77,6 @@ def replace_axis(shape: Shape, axis: int, *dims: Dim) -> Shape:
 
 def without_axes(shape: Shape, axes: Sequence[int]) -> Shape:
     return tuple(dim for axis, dim in enumerate(shape) if axis not in axes)
-
-
-def agreed_dim(dims: Iterable[Dim]) -> Dim:
-    """The size of axes that the op requires to be equal: a number if one of them is."""
-    candidates = list(dims)
-    numbers = {dim for dim in candidates if isinstance(dim, int)}
-    if len(numbers) > 1:
-        raise ValueError(f"sizes {sorted(numbers)} differ")
-    return numbers.pop() if numbers else candidates[0]
 
 
 def computable_dtype(code: int) -> str:

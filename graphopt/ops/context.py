@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ class OpContext(ABC):
     def __init__(self, op: Op, info: OpInfo) -> None:
         self.op = op
         self.info = info
+        self.equal_sizes: list[tuple[Dim, Dim]] = []  # The op fails unless each pair is equal.
 
     def attr(self, name: str) -> Any:
         """An attribute, or Paddle's default for it."""
@@ -54,6 +55,16 @@ class OpContext(ABC):
         """The integer in an attribute, or in the tensor that overrides it."""
         slot = self.info.overriding_slot(self.op, name)
         return self.ints(slot)[0] if slot else int(self.attr(name))
+
+    def agree(self, dims: Iterable[Dim]) -> Dim:
+        """The size of axes that must be equal, or Paddle raises: a number if one of them is."""
+        candidates = dict.fromkeys(dims)
+        numbers = [dim for dim in candidates if isinstance(dim, int)]
+        if len(numbers) > 1:
+            raise ValueError(f"sizes {sorted(numbers)} differ")
+        size = numbers[0] if numbers else next(iter(candidates))
+        self.equal_sizes += [(dim, size) for dim in candidates if dim != size]
+        return size
 
     @abstractmethod
     def shape(self, slot: str) -> Shape: ...

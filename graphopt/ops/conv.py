@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..ir import Array, Shape
-from .common import agreed_dim, shape_of_rank, shaped
+from .common import shape_of_rank, shaped
 from .context import ExecutionContext, OpContext, UnsupportedError
 from .layout import channels_first_shape, from_channels_last, shape_in_layout, to_channels_last
 from .registry import OpInfo, register
@@ -21,7 +21,7 @@ _CONV = {
 def _convolved(ctx: OpContext) -> Shape:
     batch, channels, *image = channels_first_shape(ctx.op, shape_of_rank(ctx, "Input", 4))
     filters, depth, *kernel = shape_of_rank(ctx, "Filter", 4)
-    agreed_dim([channels, depth * ctx.attr("groups")])
+    ctx.agree([channels, depth * ctx.attr("groups")])
     return shape_in_layout(ctx.op, (batch, filters, *output_image(ctx.op, tuple(image), tuple(kernel))))
 
 
@@ -55,7 +55,7 @@ def _grouped_product(seen: Array, weight: Array, groups: int) -> Any:
 def _upsampled(ctx: OpContext) -> Shape:
     batch, channels, *image = channels_first_shape(ctx.op, shape_of_rank(ctx, "Input", 4))
     depth, filters, *kernel = shape_of_rank(ctx, "Filter", 4)
-    agreed_dim([channels, depth])
+    ctx.agree([channels, depth])
     axes = zip(image, windows_of(ctx.op, tuple(image), tuple(kernel)), ctx.attr("output_padding") or (0, 0))
     sizes = [(length - 1) * w.stride + w.extent - w.before - w.after + extra for length, w, extra in axes]
     return shape_in_layout(ctx.op, (batch, filters * ctx.attr("groups"), *(ctx.attr("output_size") or sizes)))

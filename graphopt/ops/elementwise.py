@@ -10,7 +10,7 @@ import numpy as np
 
 from ..ir import Array, Dim, Op, Shape, TensorType
 from ..ir.dims import broadcast_dim, dim_max, dim_min, is_nonnegative, unknown_int
-from .common import agreed_dim, has_one_tensor, like
+from .common import has_one_tensor, like
 from .content import can_have_content, content_array, with_content
 from .context import ExecutionContext, ShapeContext, UnsupportedError
 from .registry import OpInfo, register, single_inplace
@@ -123,7 +123,7 @@ def _quotient(a: Dim, b: Dim) -> Dim:
 def _infer_sum(ctx: ShapeContext) -> TensorType:
     terms = ctx.inputs("X")
     shapes = [term.shape for term in terms if term.shape is not None]
-    return TensorType(terms[0].dtype, tuple(map(agreed_dim, zip(*shapes, strict=True))) if shapes else None)
+    return TensorType(terms[0].dtype, tuple(map(ctx.agree, zip(*shapes, strict=True))) if shapes else None)
 
 
 def _same_shapes(tensors: list[Array]) -> list[Array]:

@@ -5,7 +5,6 @@ import numpy as np
 from ..ir import DTYPES, Array, Shape, TensorType
 from .accessors import attr
 from .common import (
-    agreed_dim,
     computable_dtype,
     decide,
     like,
@@ -71,7 +70,7 @@ def _gather_nd(ctx: ExecutionContext) -> Array:
 def _looked_up(ctx: OpContext) -> Shape:
     ids = ctx.shape("Ids")
     if ctx.op.type == "lookup_table":  # Its ids end in an axis of size 1.
-        agreed_dim([ids[-1], 1])
+        ctx.agree([ids[-1], 1])
         ids = ids[:-1]
     return (*ids, shape_of_rank(ctx, "W", 2)[1])
 

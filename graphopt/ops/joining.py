@@ -7,7 +7,7 @@ import numpy as np
 
 from ..ir import Array, Lod, Shape, Tensor, TensorType, UndecidableError
 from ..ir.dims import unknown_dim
-from .common import agreed_dim, as_size, has_one_tensor, positive_axis, replace_axis
+from .common import as_size, has_one_tensor, positive_axis, replace_axis
 from .content import can_have_content, content_array, with_content
 from .context import ExecutionContext, OpContext, ShapeContext
 from .registry import Computed, Inferred, OpInfo, register
@@ -26,7 +26,7 @@ def _infer_concat(ctx: ShapeContext) -> TensorType:
     axis = _concat_axis(ctx, first.rank)
     shapes = [part.shape or replace_axis(first.dims, axis, unknown_dim()) for part in parts]
     columns = enumerate(zip(*shapes, strict=True))
-    shape = tuple(sum(dims) if index == axis else agreed_dim(dims) for index, dims in columns)
+    shape = tuple(sum(dims) if index == axis else ctx.agree(dims) for index, dims in columns)
     lod = tuple(map(sum, zip(*(part.lod for part in parts)))) if axis == 0 else parts[0].lod
     type = TensorType(first.dtype, shape, lod)
     if can_have_content(type) and all(map(can_have_content, parts)):
@@ -54,7 +54,7 @@ def _infer_stack(ctx: ShapeContext) -> TensorType:
     shapes = [part.shape for part in parts if part.shape is not None]
     if not shapes:
         return TensorType(parts[0].dtype)
-    shape = tuple(map(agreed_dim, zip(*shapes, strict=True)))
+    shape = tuple(map(ctx.agree, zip(*shapes, strict=True)))
     axis = positive_axis(ctx.attr("axis"), len(shape) + 1)
     type = TensorType(parts[0].dtype, (*shape[:axis], len(parts), *shape[axis:]))
     if can_have_content(type) and all(map(can_have_content, parts)):
@@ -75,7 +75,7 @@ def _sections(ctx: OpContext) -> tuple[int, Shape]:
     else:
         given = tuple(map(as_size, ctx.int_list("sections")))
         sizes = tuple(shape[axis] - sum(given) - 1 if size == -1 else size for size in given)
-    agreed_dim([shape[axis], sum(sizes)])
+    ctx.agree([shape[axis], sum(sizes)])
     return axis, sizes
 
 
@@ -105,7 +105,7 @@ def _unstacked_types(ctx: ShapeContext) -> list[TensorType]:
 
 def _unstack(ctx: ExecutionContext) -> Computed:
     slot, parts = ctx.info.outputs[0], list(np.moveaxis(ctx.input("X"), ctx.attr("axis"), 0))
-    agreed_dim([len(parts), ctx.output_count(slot)])
+    ctx.agree([len(parts), ctx.output_count(slot)])
     return {slot: parts}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..ir import Array, Op, Shape
 from ..ir.dims import product
 from .activation import relu
-from .common import agreed_dim, shape_of_rank, shaped
+from .common import shape_of_rank, shaped
 from .context import ExecutionContext, OpContext, UnsupportedError
 from .elementwise import broadcast_shape
 from .registry import OpInfo, get, register
@@ -44,7 +44,7 @@ def _product_shape(ctx: OpContext) -> Shape:
         (*shape[:-2], shape[-1], shape[-2]) if transposed and len(shape) > 1 else shape
         for shape, transposed in zip((ctx.shape("X"), ctx.shape("Y")), transposes(ctx.op))
     )
-    agreed_dim([x[-1], y[-2:][0]])
+    ctx.agree([x[-1], y[-2:][0]])
     return (*broadcast_shape(x[:-2], y[:-2]), *x[-2:-1], *(y[-1:] if len(y) > 1 else ()))
 
 
@@ -68,7 +68,9 @@ def _as_matrix(data: Array, row_axes: int) -> Array:
 
 
 def _mul_shape(ctx: OpContext) -> Shape:
-    return (*ctx.shape("X")[: ctx.attr("x_num_col_dims")], *ctx.shape("Y")[ctx.attr("y_num_col_dims") :])
+    x, y, x_rows, y_rows = ctx.shape("X"), ctx.shape("Y"), ctx.attr("x_num_col_dims"), ctx.attr("y_num_col_dims")
+    ctx.agree([product(x[x_rows:]), product(y[:y_rows])])
+    return (*x[:x_rows], *y[y_rows:])
 
 
 def _mul(ctx: ExecutionContext) -> Any:
@@ -83,7 +85,9 @@ def _fc_shape(ctx: OpContext) -> Shape:
     shape, row_axes = ctx.shape("Input"), ctx.attr("in_num_col_dims")
     if not 0 < row_axes < len(shape):
         raise ValueError(f"in_num_col_dims is {row_axes} for an input of rank {len(shape)}")
-    return (*shape[:row_axes], shape_of_rank(ctx, "W", 2)[1] - _FC_PADDING * ctx.attr("padding_weights"))
+    inputs, outputs = (size - _FC_PADDING * ctx.attr("padding_weights") for size in shape_of_rank(ctx, "W", 2))
+    ctx.agree([product(shape[row_axes:]), inputs])
+    return (*shape[:row_axes], outputs)
 
 
 def _fc(ctx: ExecutionContext) -> Any:

@@ -10,7 +10,7 @@ from ..ir.dims import product
 from .accessors import attr
 from .common import ShapeRule, decide, float32, like
 from .context import ExecutionContext, OpContext, ShapeContext, UnsupportedError
-from .layout import from_channels_first, per_channel, to_channels_first
+from .layout import channels_first_shape, from_channels_first, per_channel, to_channels_first
 from .registry import Inferred, OpInfo, register
 from .traits import ROWWISE
 
@@ -27,10 +27,21 @@ def _unchanged_statistics(op: Op) -> Sequence[tuple[str, str]]:
     return _RUNNING if uses_running_statistics(op) else ()
 
 
+def _infer_scaled(ctx: ShapeContext) -> TensorType:
+    """The type of X, which needs one element of Scale for each channel, or for each element of a layer."""
+    x = like()(ctx)
+    if x.shape and x.rank > 1 and ctx.has_input("Scale") and (scale := ctx.input("Scale")).shape:
+        if ctx.op.type == "layer_norm":
+            ctx.agree([product(x.shape[ctx.attr("begin_norm_axis") :]), scale.size])
+        else:
+            ctx.agree([channels_first_shape(ctx.op, x.shape)[1], scale.size])
+    return x
+
+
 def _infer_batch_norm(ctx: ShapeContext) -> Inferred:
     statistic = like("Mean")(ctx)
     statistics = dict.fromkeys(("MeanOut", "VarianceOut", "SavedMean", "SavedVariance"), statistic)
-    return {"Y": like()(ctx), **statistics, "ReserveSpace": TensorType(statistic.dtype, (0,))}
+    return {"Y": _infer_scaled(ctx), **statistics, "ReserveSpace": TensorType(statistic.dtype, (0,))}
 
 
 def _batch_norm(ctx: ExecutionContext) -> Any:
@@ -87,7 +98,7 @@ def _register(
     type: str, statistics: tuple[str, str], rule: ShapeRule, kernel: Callable[[ExecutionContext], Any], **attrs: Any
 ) -> None:
     def infer(ctx: ShapeContext) -> Inferred:
-        y = like()(ctx)
+        y = _infer_scaled(ctx)
         return {"Y": y, **dict.fromkeys(statistics, TensorType(y.dtype, decide(rule, ctx)))}
 
     register(
@@ -139,7 +150,7 @@ register(
         ("X", "Scale", "Bias"),
         ("Out",),
         {"data_layout": "NCHW"},
-        infer=like(),
+        infer=_infer_scaled,
         kernel=lambda ctx: _channel_affine(ctx, ctx.input("X")),
         lod_from="X",
     )

@@ -106,7 +106,9 @@ def _fusion_gru(ctx: ExecutionContext) -> Array:
 
 def _infer(ctx: ShapeContext) -> Inferred:
     source, weight = ctx.info.inputs[0], "WeightH" if ctx.has_input("WeightH") else "Weight"
-    rows, (size, width) = shape_of_rank(ctx, source, 2)[0], shape_of_rank(ctx, weight, 2)
+    (rows, features), (size, width) = shape_of_rank(ctx, source, 2), shape_of_rank(ctx, weight, 2)
+    if source != "Ids":
+        ctx.agree([features, shape_of_rank(ctx, "WeightX", 2)[0] if ctx.has_input("WeightX") else width])
     dtype = ctx.input(weight).dtype
     state = TensorType(dtype, (rows, size), ctx.sequence_counts(source))
     shapes = {"XX": (rows, width), "BatchGate": (rows, width), "CheckedCell": (2, size)}

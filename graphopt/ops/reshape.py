@@ -25,14 +25,16 @@ def _reshaped(ctx: OpContext) -> Shape:
     if target.count(-1) > 1 or any(isinstance(dim, int) and dim < -1 for dim in target):
         raise ValueError(f"{list(target)} is not a shape")
     dims = [shape[axis] if dim == 0 else as_size(dim) for axis, dim in enumerate(target)]
+    # Cancelling equal dims first keeps the formulas short.
+    have, want = list(shape), [dim for dim in dims if dim != -1]
+    for dim in list(want):
+        if dim in have:
+            have.remove(dim)
+            want.remove(dim)
     if -1 in dims:
-        # Cancelling equal dims first keeps the formulas short.
-        have, want = list(shape), [dim for dim in dims if dim != -1]
-        for dim in list(want):
-            if dim in have:
-                have.remove(dim)
-                want.remove(dim)
         dims[dims.index(-1)] = product(have) // product(want)
+    elif 0 not in dims:
+        ctx.agree([product(have), product(want)])
     return tuple(dims)
 
 

@@ -38,7 +38,8 @@ def _is_deterministic(op: Op) -> bool:
 
 
 def _infer(ctx: ShapeContext) -> Inferred:
-    steps, batch, _ = shape_of_rank(ctx, "Input", 3)
+    steps, batch, features = shape_of_rank(ctx, "Input", 3)
+    ctx.agree([features, ctx.inputs("WeightList")[0].dims[1]])
     dtype, size, directions = ctx.input("Input").dtype, ctx.attr("hidden_size"), 1 + ctx.attr("is_bidirec")
     state = TensorType(dtype, (ctx.attr("num_layers") * directions, batch, size))
     return {

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..analysis.shapes import infer_types, is_often_ignored, type_inputs
+from ..analysis.inputs import type_inputs
+from ..analysis.shapes import infer_types
 from ..errors import GraphoptError
 from ..ir import Graph, Value
 from ..ops.build import add_fetches
@@ -19,6 +20,8 @@ def prepare(graph: Graph, options: Options) -> Graph:
         raise GraphoptError(f"--max-growth is {options.max_growth}. Give a percentage, such as 10.")
     if options.outputs:
         _choose_outputs(graph, options.outputs)
+    if options.input_shapes:
+        type_inputs(graph)  # To see which dims the program itself fixes.
     fixed = set()
     for name, shape in options.input_shapes.items():
         _fix_shape(_find(name, graph.inputs, "input"), shape)
@@ -52,7 +55,7 @@ def _fix_shape(value: Value, shape: Sequence[int]) -> None:
     declared = value.declared
     if declared is None or len(shape) != declared.rank or any(size < -1 or size == 0 for size in shape):
         raise GraphoptError(f"input {value.name} is {declared}. Give a positive size or -1 for each of its dims.")
-    for axis, (size, proved) in enumerate(zip(shape, declared.dims)):
-        if size > 0 and proved >= 0 and size != proved and not is_often_ignored(axis, declared.rank):
+    for axis, (size, proved) in enumerate(zip(shape, value.type.dims)):
+        if size > 0 and isinstance(proved, int) and size != proved:
             raise GraphoptError(f"input {value.name} is {declared}, so dim {axis} cannot be {size}. Give {proved}.")
     value.declared = declared._replace(shape=tuple(old if new < 0 else new for new, old in zip(shape, declared.dims)))
