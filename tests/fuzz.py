@@ -101,6 +101,7 @@ def try_seed(seed, folder):
     ):
         outcome = run(*command, status=None)
         assert outcome.status in (0, 1, 2) and "\x1b" not in outcome.out + outcome.err, outcome
+        assert " failed with " not in outcome.err, outcome.err  # The file is at fault, and not a pass.
         assert "Error: unexpected" not in outcome.err, outcome.err
 
 

@@ -8,6 +8,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from commandline import (
     CONVNET,
@@ -23,6 +24,9 @@ from commandline import (
     split_weights,
 )
 from harness import save
+
+from graphopt.formats.text import parse_graph
+from graphopt.ir import Weight
 
 PROGRAM, WEIGHTS = LSTM.read_bytes(), LSTM.with_suffix(".pdiparams").read_bytes()
 PADDLE_3 = b'{"base_code":{"magic":"pir","trainable":true,"version":1},"program":{"regions":[]}}'
@@ -74,6 +78,10 @@ WRONG_WEIGHTS = {
 
 def sub_block(program):
     return next(attr for op in program.blocks[0].ops for attr in op.attrs if attr.name == "sub_block")
+
+
+def groups(conv):
+    return next(attr for attr in conv.attrs if attr.name == "groups")
 
 
 def nest_loop_in_itself(program):
@@ -169,6 +177,39 @@ def test_folder_without_one_clear_model(tmp_path):
     for name in ("a.pdmodel", "b.pdmodel"):
         (tmp_path / name).write_bytes(PROGRAM)
     assert "several programs (a.pdmodel, b.pdmodel)" in refused(tmp_path, "optimize", tmp_path)
+
+
+def test_program_one_level_down_is_named(tmp_path):
+    copy_example(CONVNET, tmp_path)
+    assert str(tmp_path / "convnet/inference.pdmodel") in refused(tmp_path, "optimize", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("edit", "said"),
+    [
+        (lambda conv: conv.inputs[1].ClearField("arguments"), "op conv2d"),
+        (lambda conv: setattr(groups(conv), "i", 3), "do not fit together"),
+        (lambda conv: setattr(groups(conv), "type", 2), "groups that is not a number"),
+    ],
+)
+def test_damaged_op_is_not_blamed_on_a_pass(edit, said, tmp_path):
+    model = copy_example(CONVNET, tmp_path) / "inference.pdmodel"
+    program = read_message(model)
+    edit(next(op for op in program.blocks[0].ops if op.type == "conv2d"))
+    model.write_bytes(program.SerializeToString())
+    line = refused(tmp_path, "optimize", model, "--no-verify")
+    assert f"{model} is damaged" in line and said in line
+
+
+def test_int8_under_a_float_declaration_passes_through(tmp_path):
+    graph = parse_graph(
+        "feed x: float32[-1,4]\nweight w: float32[4,4]\na = matmul_v2(x, w)\ny = scale(a) {scale=0.5}\nfetch y"
+    )
+    next(value for value in graph.values() if value.name == "w").weight = Weight(np.eye(4, dtype="int8"))
+    model, weights = save(graph, tmp_path)
+    optimize(model)
+    assert (tmp_path / "model.opt.pdiparams").read_bytes() == weights.read_bytes()
+    assert "weight w: float32[4,4]" in run("inspect", tmp_path / "model.opt", "--text").out
 
 
 def test_some_weight_files_missing(tmp_path):

@@ -2,15 +2,27 @@
 
 import itertools
 import os
+import pickle
 import resource
 import shutil
+import subprocess
+import sys
 import tracemalloc
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 from commandline import CONVNET, LOOP, LSTM, contents, copy_example, optimize, refused, run, spawn, split_weights
+from conftest import PYTHONS
 
-from graphopt.formats.output import write_combined
+import graphopt
+from graphopt.formats.format import Model
+from graphopt.formats.output import write_combined, write_for_jit_load
+from graphopt.formats.output.staging import staging_folder
+from graphopt.formats.program_desc import PROGRAM_DESC
+from graphopt.formats.source import Source
 from graphopt.formats.text import parse_graph
 from graphopt.ir import TensorType, Weight
 
@@ -140,12 +152,136 @@ def test_reports_do_not_disown_the_model(tmp_path):
     assert contents(tmp_path / "out").keys() == FOLDER | {"r.json"}
 
 
-def test_description_of_the_old_weights_is_not_copied(tmp_path):
-    (copy_example(CONVNET, tmp_path) / "inference.pdiparams.info").write_bytes(b"names")
-    optimize("convnet", "--passes", "")
-    assert (tmp_path / "convnet.opt/inference.pdiparams.info").exists()
-    optimize("convnet")
-    assert contents(tmp_path / "convnet.opt").keys() == FOLDER
+@pytest.mark.parametrize(
+    ("arguments", "made"),
+    [
+        (["convnet"], "convnet.opt/inference"),
+        (["convnet/inference"], "convnet/inference.opt"),
+        (["convnet/inference.pdmodel", "-o", "a.pb"], "a"),
+    ],
+)
+def test_info_lists_the_new_weights(arguments, made, tmp_path):
+    (copy_example(CONVNET, tmp_path) / "inference.pdiparams.info").write_bytes(b"not a pickle")
+    for _ in range(2):
+        optimize(*arguments)
+    output = Source("a.pb" if made == "a" else made)
+    output.load()
+    assert list(pickle.loads(Path(f"{made}.pdiparams.info").read_bytes())) == output.weight_names
+
+
+JIT_LOAD = """
+import contextlib, sys, numpy as np, paddle
+with paddle.pir_utils.OldIrGuard() if paddle.__version__ >= "3" else contextlib.nullcontext():
+    paddle.disable_static()
+    x = paddle.rand([2, 3, 16, 16])
+    np.testing.assert_allclose(*(paddle.jit.load(prefix)(x).numpy() for prefix in sys.argv[1:]), atol=1e-4)
+"""
+
+
+def test_original_and_output_load_side_by_side(tmp_path):
+    source = Source(CONVNET)
+    write_for_jit_load(Model(source.load(), source.format), tmp_path / "net", with_info=True)
+    assert "jit.load" not in optimize("net").text
+    for python in PYTHONS:
+        subprocess.run([python or sys.executable, "-c", JIT_LOAD, "net", "net.opt"], check=True, timeout=120)
+
+
+def test_summary_says_when_the_original_would_not_load(tmp_path):
+    graph = parse_graph(
+        "feed x: float32[-1,4]\nweight w: float32[4]\na = exp(w)\nb = tanh(w)\n"
+        "y = elementwise_mul(x, a)\nz = elementwise_mul(x, b)\nfetch y\nfetch z"
+    )
+    write_for_jit_load(Model(graph, PROGRAM_DESC), tmp_path / "net", with_info=True)
+    assert "paddle.jit.load takes net.opt.pdmodel" in optimize("net").text
+    assert "jit.load" not in optimize("net", "-o", "out/").text
+
+
+def test_fused_recurrence_gets_an_info_of_its_own(tmp_path):
+    optimize(LSTM, "-o", "net.pdmodel")
+    assert (tmp_path / "net.pdiparams.info").exists()
+    optimize(LSTM, "-o", "net.pdmodel", "--passes", "")
+    assert not (tmp_path / "net.pdiparams.info").exists()
+
+
+@pytest.mark.parametrize("name", sorted(FOLDER))
+def test_changed_file_is_never_replaced(name, tmp_path):
+    optimize(CONVNET, "-o", "out")
+    (path := tmp_path / "out" / name).write_bytes(b"# mine\n" + path.read_bytes())
+    line = refused(tmp_path, "optimize", CONVNET, "-o", "out", "--no-verify")
+    assert name in line and "after graphopt wrote it" in line
+
+
+def test_changed_file_is_never_removed(tmp_path):
+    optimize(copy_example(CONVNET, tmp_path))
+    (tmp_path / "convnet/inference.yml").unlink()
+    (tmp_path / "convnet.opt/inference.yml").write_text("mine")
+    assert "inference.yml was changed" in refused(tmp_path, "optimize", "convnet", "--no-verify")
+
+
+def test_deleted_report(tmp_path):
+    optimize(CONVNET, "-o", "out")
+    before = contents(tmp_path)
+    (tmp_path / "out/graphopt-report.md").unlink()
+    line = refused(tmp_path, "optimize", CONVNET, "-o", "out", "--no-verify", "--passes", "")
+    assert "graphopt-report.md is missing" in line
+    optimize(CONVNET, "-o", "out")
+    assert contents(tmp_path) == before
+
+
+def test_notes_after_the_report_are_kept(tmp_path):
+    optimize(CONVNET, "-o", "out")
+    (report := tmp_path / "out/graphopt-report.md").write_bytes(
+        report.read_bytes().replace(b"\n", b"\r\n") + b"caf\xe9"
+    )
+    optimize(CONVNET, "-o", "out", "--max-size", 1, status=1)
+    optimize(CONVNET, "-o", "out", "--passes", "")
+    assert report.read_bytes().endswith(b"-->\ncaf\xe9")
+
+
+def test_folder_from_release_0_1_0(tmp_path):
+    out = shutil.copytree(CONVNET, tmp_path / "out")
+    (out / "graphopt-report.md").write_text("# Report\n\n<!-- graphopt files: 62518992 94064490 a8c8f81c -->\n")
+    (out / "inference.yml").write_text("mine")
+    assert "inference.yml differs from the input's" in refused(tmp_path, "optimize", CONVNET, "-o", out, "--no-verify")
+    shutil.copy(CONVNET / "inference.yml", out)
+    optimize(CONVNET, "-o", out)
+    optimize(CONVNET, "-o", "fresh")
+    assert contents(out) == contents(tmp_path / "fresh")
+
+
+@pytest.mark.parametrize("pool", [ThreadPoolExecutor, ProcessPoolExecutor])
+@pytest.mark.parametrize(("model", "with_notes"), [(CONV_PROGRAM, False), (CONVNET, False), (CONVNET, True)])
+def test_runs_at_once_never_mix(pool, model, with_notes, tmp_path):
+    out, choices = tmp_path / "out", [None, []]
+    if with_notes:
+        out.mkdir()
+        (out / "notes.txt").write_text("mine")
+    whole = []
+    for passes in choices:
+        save_often(model, out, passes)
+        whole.append(contents(out))
+    with pool(2) as workers:
+        list(workers.map(partial(save_often, model, out), choices))
+    assert contents(out) in whole and os.listdir(tmp_path) == ["out"]
+
+
+def save_often(model, out, passes):
+    result = graphopt.optimize(model, passes=passes, verify=False)
+    for _ in range(15):
+        result.save(f"{out}/")
+
+
+def test_only_abandoned_staging_folders_are_cleared(tmp_path):
+    kill = "import graphopt, os, sys; os.rename = lambda *_: os.kill(os.getpid(), 9); "
+    spawn(CONVNET, launcher=("-c", kill + "graphopt.optimize(sys.argv[1], verify=False).save('out')"), status=-9)
+    assert len(list(tmp_path.glob(".graphopt-*"))) == 1
+    recent, old = tmp_path / ".graphopt-unlocked", tmp_path / ".graphopt-long_ago"
+    recent.mkdir()
+    old.mkdir()
+    os.utime(old, (0, 0))
+    with staging_folder(tmp_path) as live:
+        optimize(CONVNET, "-o", "out")
+        assert set(tmp_path.glob(".graphopt-*")) == {live, recent}
 
 
 @pytest.mark.parametrize("model", [LSTM, "folder"])

@@ -8,7 +8,7 @@ from ..ops import ShapeContext, info_of
 from ..ops.content import can_have_content, with_content
 
 # What inference raises on an op that it cannot describe, or that is malformed. Paddle has the last word on those.
-_INFERENCE_ERRORS = (UndecidableError, ValueError, LookupError, TypeError, ArithmeticError)
+_INFERENCE_ERRORS = (UndecidableError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
 
 
 def weight_type(value: Value) -> TensorType:
@@ -17,7 +17,7 @@ def weight_type(value: Value) -> TensorType:
         known = declared.shape is not None and all(size >= 0 for size in declared.shape)
         return TensorType(declared.dtype, declared.shape if known else None)
     data = value.weight.data
-    type = TensorType(declared.dtype or data.dtype.name, data.shape)
+    type = TensorType(declared.dtype if declared.dtype and data.dtype != "int8" else data.dtype.name, data.shape)
     return with_content(type, data.ravel().tolist()) if value.is_weight and can_have_content(type) else type
 
 

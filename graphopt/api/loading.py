@@ -1,5 +1,11 @@
 """Loads a model and infers its types, which every API function starts with."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..analysis.damage import find_damage
+from ..errors import BrokenGraphError, GraphoptError, MissingSlotError
+from ..formats.foreign import EXPORT_AGAIN
 from ..formats.format import Model
 from ..formats.source import Source
 from ..options import Options
@@ -9,3 +15,15 @@ from ..pipeline import installed_passes, prepare
 def load(source: Source, options: Options | None = None) -> Model:
     installed_passes()  # Plugins register their ops when they are imported.
     return Model(prepare(source.load(), options or Options()), source.format)
+
+
+@contextmanager
+def blaming_damage(source: Source) -> Iterator[None]:
+    """If a pass fails and the input has an op that cannot run, report the file and not the pass."""
+    try:
+        yield
+    except (GraphoptError, BrokenGraphError) as error:
+        fault = error.fault if isinstance(error, MissingSlotError) else find_damage(load(source).graph)
+        if fault is None:
+            raise
+        raise GraphoptError(f"{source.name} is damaged: {fault}. {EXPORT_AGAIN}") from error

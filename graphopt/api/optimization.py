@@ -18,7 +18,7 @@ from ..report.model import Report, Snapshot
 from ..runtime.samples import Sampling
 from ..runtime.verdict import Verification
 from ..runtime.verify import Verifier
-from .loading import load
+from .loading import blaming_damage, load
 from .result import Result
 from .runtimes import paddle_for
 
@@ -70,7 +70,9 @@ def optimize(
 
         def run(manager: PassManager, on_verify: Callable[[], None] = lambda: None) -> Verification:
             try:
-                manager.run()
+                with blaming_damage(source):
+                    manager.run()
+                source.reuse_weight_names(manager.graph)
             except BrokenGraphError as error:
                 return Verification("failed", reasons=(str(error),))
             on_verify()

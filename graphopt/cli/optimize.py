@@ -108,16 +108,18 @@ def optimize(
             **options,
         )
         progress("Writing")
-        written = result.save(out).written if destination else []
+        saved = result.save(out) if destination else None
         for path in report_paths:
             result.save_report(path)
     screen = Screen()
     if not quiet:
         terminal.show_summary(screen, result.report, verbose)
         stale = destination.program if destination and destination.program.exists() else None
-        terminal.show_outcome(screen, result.report, written + report_paths, stale, dry_run)
+        terminal.show_outcome(screen, result.report, (saved.written if saved else []) + report_paths, stale, dry_run)
     elif not result.ok:
         terminal.show_checks(screen, result.report)
+    if saved and saved.warning:
+        screen.paragraph(saved.warning, "yellow")
     context.exit(0 if result.ok else 1)
 
 

@@ -71,7 +71,7 @@ def _find_program(model: Path) -> Path:
 def _program_in(folder: Path) -> Path:
     patterns = [*(f"*{suffix}" for suffix in _PROGRAM_SUFFIXES), *_FOLDER_PROGRAMS]
     programs = [path for pattern in patterns for path in _visible(folder, pattern)]
-    programs = programs or [path for path in _visible(folder, "*") if recognize(_head(path))]
+    programs = programs or [path for path in _visible(folder, "*") if recognize(head_of(path))]
     if len(programs) > 1:
         names = ", ".join(path.name for path in programs[:5])
         raise GraphoptError(f"{folder} holds several programs ({names}). Give the path of one.")
@@ -79,8 +79,11 @@ def _program_in(folder: Path) -> Path:
         return programs[0]
     for pattern in ("*.json", "*.pdparams", "*.onnx"):
         for path in _visible(folder, pattern):
-            if (pattern != "*.json" or b"base_code" in _head(path)) and (what := describe_foreign(_head(path))):
+            if (pattern != "*.json" or b"base_code" in head_of(path)) and (what := describe_foreign(head_of(path))):
                 raise GraphoptError(f"{path} {what}")
+    if below := [path for pattern in patterns for path in _visible(folder, f"[!.]*/{pattern}")]:
+        names = ", ".join(str(path) for path in below[:5])
+        raise GraphoptError(f"{folder} holds no program itself, but there is {names}. Give the folder that has it.")
     raise GraphoptError(f"{folder} holds no program. Give the folder that has the {PROGRAM_FILE_NAMES} file.")
 
 
@@ -89,6 +92,6 @@ def _visible(folder: Path, pattern: str) -> list[Path]:
     return sorted(path for path in folder.glob(pattern) if path.is_file() and not path.name.startswith("."))
 
 
-def _head(path: Path) -> bytes:
+def head_of(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(HEAD_BYTES)

@@ -11,9 +11,10 @@ from ..ir import Graph, Value
 from . import limits
 from .foreign import EXPORT_AGAIN, describe_foreign, looks_like_weights
 from .format import HEAD_BYTES, MalformedError
-from .layout import Layout, locate, weight_file
+from .layout import PARAMS_SUFFIX, Layout, locate, stem_of, weight_file
 from .os_errors import reporting_os_errors
 from .registry import DEFAULT_FORMAT, PROGRAM_FILE_NAMES, recognize
+from .weight_info import info_path, needs_info, reuse_listed_names
 from .weights import Buffer, WeightError, map_file, read_records
 
 PathLike = str | os.PathLike[str]
@@ -68,12 +69,29 @@ class Source:
         first, *others = self.layout.searched
         return (str(first), *(path.name for path in others), "a file for each")
 
+    @property
+    def info_file(self) -> Path | None:
+        """The description of the weights for `paddle.jit.load`, if the model came with one."""
+        if self.layout is None:
+            return None
+        params = (self.layout.params, self.layout.program.with_name(stem_of(self.layout.program) + PARAMS_SUFFIX))
+        return next((info_path(path) for path in params if path and info_path(path).is_file()), None)
+
+    def reuse_weight_names(self, optimized: Graph) -> None:
+        """Name new weights so that the output can lie beside this model. See `reuse_listed_names`."""
+        if self.info_file:
+            reuse_listed_names(optimized, self.format.stored_values(optimized), self.weight_names)
+
+    def wants_info(self, optimized: Graph) -> bool:
+        """Whether the output gets a `.pdiparams.info`."""
+        return self.info_file is not None or needs_info(optimized)
+
     def refuse_overwrite(self, *paths: Path) -> None:
         """Raise if writing or removing any of `paths` would change the input."""
         if self.layout is None:
             return
         json_program = self.layout.program.with_suffix(".json")  # Paddle 3 may have exported one beside it.
-        inputs = [self.layout.program, self.layout.params, json_program, *self.weight_files]
+        inputs = [self.layout.program, self.layout.params, self.info_file, json_program, *self.weight_files]
         identities = {_identity(path) for path in inputs if path and path.exists()}
         for path in paths:
             if path.exists() and _identity(path) in identities:

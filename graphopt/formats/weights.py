@@ -114,13 +114,16 @@ def _read_record(buffer: Buffer, start: int, value: Value) -> int:
     if end > len(buffer):
         raise WeightError(f"it ends in the middle of weight {value.name}")
     value.weight = Weight(np.frombuffer(buffer, storage, count, offset).reshape(shape), buffer[start:offset])
+    if dtype != value.declared.dtype:  # These are codes and not the declared numbers, so no rule may read them.
+        value.is_state = value.escapes = True
     return end
 
 
 def _fits(value: Value, dtype: str, shape: tuple[int, ...]) -> bool:
     assert value.declared is not None
     declared = value.declared.dims
-    if value.declared.dtype != dtype:
+    # Paddle's quantizer stores int8 and leaves the declaration as it was.
+    if value.declared.dtype != dtype and not (dtype == "int8" and "float" in (value.declared.dtype or "")):
         return False
     if -1 in declared or (not declared and value.writers):  # State whose size is known only once it has run.
         return True

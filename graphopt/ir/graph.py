@@ -179,7 +179,7 @@ class Op:
         return (self.outputs.get(slot) or self._lacks(slot))[0]
 
     def _lacks(self, slot: str) -> NoReturn:
-        raise MissingSlotError(f"the program is damaged: op {self.type} has no {slot}. Export the model again.")
+        raise MissingSlotError(f"op {self.type} has no {slot}")
 
     @property
     def reads(self) -> list[Value]:

@@ -35,7 +35,7 @@ def aligned_shapes(x_shape: Shape, y_shape: Shape, axis: int = -1) -> tuple[Shap
     rank = max(len(x_shape), len(y_shape))
 
     def padded(shape: Shape) -> Shape:
-        dims = (1,) * start + shape + (1,) * (gap - start)
+        dims = (1,) * min(start, rank) + shape + (1,) * min(gap - start, rank)
         if start < 0 or any(dim != 1 for dim in dims[rank:]):
             raise ValueError(f"shapes {list(x_shape)} and {list(y_shape)} do not line up at axis {axis}")
         return dims[:rank]

@@ -1,12 +1,13 @@
 """Writes the optimized model in the same file layout as its input.
 
-The output appears whole or not at all. It replaces only files that an earlier run of graphopt wrote.
+The output appears whole or not at all. Runs take turns, and replace only what an earlier one wrote.
 """
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -14,13 +15,27 @@ from ...errors import GraphoptError
 from ..format import Model
 from ..layout import PARAMS_SUFFIX, file_name, stem_of
 from ..os_errors import reporting_os_errors
+from ..program_desc import PROGRAM_DESC
 from ..source import Source
+from ..weight_info import info_path, write_info
 from ..weights import write_record, write_records
-from .manifest import format_manifest, name_digest, read_manifest
-from .reports import write_report
-from .staging import Writer, can_swap_folder, check_writable, copy_file, staging_folder, swap_folder, write_file
+from .locks import sole_writer
+from .manifest import file_digest, name_digest
+from .ownership import EarlierOutput
+from .reports import replace_file
+from .staging import (
+    Writer,
+    can_swap_folder,
+    check_writable,
+    clear_abandoned_stages,
+    copy_file,
+    staging_folder,
+    swap_folder,
+    write_file,
+)
 
 FOLDER_REPORT = "graphopt-report.md"
+_NO_SPACE = "Free some space, or choose another place with -o."
 
 
 class Destination:
@@ -29,6 +44,7 @@ class Destination:
     def __init__(self, source: Source, out: str | os.PathLike[str] | None) -> None:
         self._source = source
         self.written: list[Path] = []  # To show to the user. A model that is a folder is listed as one path.
+        self.warning: str | None = None  # What the user must know about where the model was written.
         layout = source.layout
         self.is_folder = layout is not None and layout.is_folder
         with reporting_os_errors():
@@ -44,35 +60,63 @@ class Destination:
                 self.folder = self.program.parent
                 self.params = self.folder / (stem_of(self.program) + PARAMS_SUFFIX)
                 self.report = self.folder / f"{stem_of(self.program)}.report.md"
-            self._earlier_digests = read_manifest(self.report) or set()
+            self.info = info_path(self.params)
             self._check_paths()
 
     def write_report_alone(self, report: str) -> None:
         """Write the report of a run that made no model. An earlier model stays."""
-        write_report(self.report, report + format_manifest(self._earlier_digests))
+        with reporting_os_errors(_NO_SPACE, self.report), sole_writer(self.folder):
+            replace_file(self.report, self._earlier().manifest.attach_to(report))
         self.written = [self.report]
 
     def write(self, model: Model, program: bytes, report: str) -> None:
-        with reporting_os_errors("Free some space, or choose another place with -o.", self.program):
+        with reporting_os_errors(_NO_SPACE, self.program), sole_writer(self.folder):
             files = self._weight_writers(model)
             if self.is_folder:
                 files = self._side_files(model) | files
             files[self.program.name] = lambda file: file.write(program)
-            self._refuse_unless_ours(*(self.folder / name for name in files))
-            stale = self._earlier_paths()
-            self._source.refuse_overwrite(*stale)
-            report += format_manifest(map(name_digest, files))
-            files = {self.report.name: lambda file: file.write(report.encode())} | files
-            folder = self.folder.resolve()
-            swaps = self.is_folder and can_swap_folder(folder, len(stale) + self.report.exists())
-            with staging_folder(folder.parent if swaps else folder) as stage:
-                for name, writer in files.items():
-                    write_file(Path(stage, "new", name), writer)
-                if swaps:
-                    swap_folder(Path(stage), folder)
-                else:
-                    self._move_into_place(Path(stage, "new"), files, stale)
-        self.written = [self.folder, self.report] if self.is_folder else [self.folder / name for name in files][::-1]
+            self._replace_earlier(files, report)
+        paths = [self.folder] if self.is_folder else [self.folder / name for name in reversed(files)]
+        self.written = [*paths, self.report]
+        if self._hinders_original(model):
+            self.warning = (
+                f"paddle.jit.load takes {self.program.name} for a part of the original, which will not load while they "
+                "share a folder. Move the output, or write it elsewhere with -o."
+            )
+
+    def _hinders_original(self, model: Model) -> bool:
+        """Whether `paddle.jit.load` of the input would read this output too, and find weights that it does not list."""
+        layout = self._source.layout
+        if layout is None or self._source.info_file is None or not self.folder.samefile(layout.program.parent):
+            return False
+        is_method = re.fullmatch(rf"{re.escape(stem_of(layout.program))}[^.]*\.[^.]+", stem_of(self.program))
+        return bool(is_method and {value.name for value in model.stored_values()} - set(self._source.weight_names))
+
+    def _replace_earlier(self, files: Mapping[str, Writer], report: str) -> None:
+        folder = self.folder.resolve()
+        clear_abandoned_stages(folder)
+        if self.is_folder:
+            clear_abandoned_stages(folder.parent)
+        earlier = self._earlier()
+        stale = earlier.paths()
+        self._source.refuse_overwrite(*stale)
+
+        def can_swap() -> bool:
+            return self.is_folder and can_swap_folder(folder, len(stale) + self.report.exists())
+
+        with staging_folder(folder.parent if can_swap() else folder) as stage:
+            new = stage / "new"
+            for name, writer in files.items():
+                write_file(new / name, writer)
+            digests = {name: file_digest(new / name) for name in files}
+            # Even where none is written, a description of other weights must not stay beside these.
+            earlier.refuse_loss({self.info: ""} | {self.folder / name: digest for name, digest in digests.items()})
+            manifest = earlier.manifest._replace(files={name_digest(name): digest for name, digest in digests.items()})
+            write_file(new / self.report.name, lambda file: file.write(manifest.attach_to(report)))
+            if stage.parent != folder and can_swap():  # The user may have added a file meanwhile.
+                swap_folder(stage, folder)
+            else:
+                self._move_into_place(new, [self.report.name, *files], stale)
 
     def _check_paths(self) -> None:
         layout = self._source.layout
@@ -82,28 +126,15 @@ class Destination:
                     raise GraphoptError(
                         f"{self.folder} holds the input, which is never changed. Choose another with -o."
                     )
-        self._source.refuse_overwrite(self.program, self.params, self.report)
+        self._source.refuse_overwrite(self.program, self.params, self.info, self.report)
         if self.program == self.params:
             raise GraphoptError(f"{self.program} is the name that the weights would get. Choose another with -o.")
         check_writable(self.folder, "-o")
-        self._refuse_unless_ours(self.program, *([self.params] if layout and layout.params else []))
-        if read_manifest(self.report) is None:
-            self._refuse_unless_ours(self.report)
+        self._earlier()
 
-    def _is_ours(self, path: Path) -> bool:
-        return name_digest(path.relative_to(self.folder).as_posix()) in self._earlier_digests
-
-    def _earlier_paths(self) -> list[Path]:
-        """The files that an earlier run wrote here, except its report."""
-        candidates = self.folder.rglob("*") if self.is_folder and self._earlier_digests else (self.program, self.params)
-        return [path for path in candidates if self._is_ours(path) and path.is_file()]
-
-    def _refuse_unless_ours(self, *paths: Path) -> None:
-        for path in paths:
-            if path.exists() and not (path.is_file() and (self._is_ours(path) or not path.stat().st_size)):
-                raise GraphoptError(
-                    f"{path} exists, and graphopt has no record of writing it. Remove it, or choose another with -o."
-                )
+    def _earlier(self) -> EarlierOutput:
+        layout = self._source.layout
+        return EarlierOutput(self.report, layout.program.parent if layout and self.is_folder else None)
 
     def _weight_writers(self, model: Model) -> dict[str, Writer]:
         values, layout = model.stored_values(), self._source.layout
@@ -111,7 +142,11 @@ class Destination:
             return {}
         if self.is_folder and self._source.weight_files:
             return {file_name(value.name): partial(write_record, value=value) for value in values}
-        return {self.params.name: partial(write_records, values=values)}
+        files: dict[str, Writer] = {self.params.name: partial(write_records, values=values)}
+        suits_jit_load = self.program.suffix == PROGRAM_DESC.suffix and self.params.suffix == PARAMS_SUFFIX
+        if self._source.wants_info(model.graph) and (self._source.info_file or suits_jit_load):
+            files = {self.info.name: partial(write_info, values=values)} | files
+        return files
 
     def _side_files(self, model: Model) -> dict[str, Writer]:
         """The other files in the input's folder, such as a config, which are copied to the output."""

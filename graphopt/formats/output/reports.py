@@ -6,8 +6,9 @@ from pathlib import Path
 from ...errors import GraphoptError
 from ..os_errors import reporting_os_errors
 from ..source import Source
-from .manifest import format_manifest, has_manifest, read_manifest
-from .staging import check_writable, staging_folder, write_file
+from .locks import sole_writer
+from .manifest import read_manifest
+from .staging import check_writable, clear_abandoned_stages, staging_folder, write_file
 
 
 def check_report_path(source: Source, path: Path, output_program: Path | None = None) -> None:
@@ -22,10 +23,14 @@ def check_report_path(source: Source, path: Path, output_program: Path | None = 
 
 def write_report(path: Path, text: str) -> None:
     """Write a report atomically. If it replaces one that has a manifest, keep that: the listed files still exist."""
-    with reporting_os_errors("Free some space, or choose another place.", path):
-        path = path.resolve()
-        if (earlier := read_manifest(path)) is not None and not has_manifest(text):
-            text += format_manifest(earlier)
-        with staging_folder(path.parent) as stage:
-            write_file(Path(stage, "report"), lambda file: file.write(text.encode()))
-            os.replace(Path(stage, "report"), path)
+    with reporting_os_errors("Free some space, or choose another place.", path), sole_writer(path.resolve().parent):
+        earlier = read_manifest(path)
+        replace_file(path, earlier.attach_to(text) if earlier else text.encode())
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    path = path.resolve()
+    clear_abandoned_stages(path.parent)
+    with staging_folder(path.parent) as stage:
+        write_file(stage / "report", lambda file: file.write(data))
+        os.replace(stage / "report", path)

@@ -8,6 +8,7 @@ from ..format import Format, Model
 from ..layout import PARAMS_SUFFIX
 from ..os_errors import reporting_os_errors
 from ..registry import DEFAULT_FORMAT
+from ..weight_info import info_path, write_info
 from ..weights import write_records
 from .staging import write_file
 
@@ -21,6 +22,17 @@ def write_combined(graph: Graph, prefix: Path, format: Format = DEFAULT_FORMAT) 
         write_file(program, lambda file: file.write(format.encode(graph)))
         write_file(params, partial(write_records, values=format.stored_values(graph)))
     return [program, params]
+
+
+def write_for_jit_load(model: Model, prefix: Path, with_info: bool) -> Path:
+    """Write a model, and return the argument for `paddle.jit.load`."""
+    _, params = write_combined(model.graph, prefix, model.format)
+    with reporting_os_errors(_REMEDY, prefix.parent):
+        if not model.stored_values():
+            params.unlink()  # Paddle refuses an empty one.
+        elif with_info:
+            write_file(info_path(params), partial(write_info, values=model.stored_values()))
+    return prefix
 
 
 def write_for_predictor(model: Model, prefix: Path) -> list[Path]:

@@ -3,13 +3,19 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from ...errors import GraphoptError
+from .locks import lock
 
 Writer = Callable[[BinaryIO], object]  # Writes the contents of one file.
+_STAGE_PREFIX = ".graphopt-"
+_LOCK = "lock"
+_SILENT_SECONDS = 3600
 
 
 def check_writable(folder: Path, flag: str) -> None:
@@ -41,9 +47,34 @@ def swap_folder(stage: Path, folder: Path) -> None:
             old.rename(folder)
 
 
-def staging_folder(folder: Path) -> tempfile.TemporaryDirectory[str]:
+@contextmanager
+def staging_folder(folder: Path) -> Iterator[Path]:
+    """A temporary folder in `folder`. It holds a locked file for as long as its run lives."""
     folder.mkdir(parents=True, exist_ok=True)
-    return tempfile.TemporaryDirectory(prefix=".graphopt-", dir=folder)
+    with (
+        tempfile.TemporaryDirectory(prefix=_STAGE_PREFIX, dir=folder) as stage,
+        lock(Path(stage, _LOCK), os.O_RDWR | os.O_CREAT) as is_held,
+    ):
+        if is_held:
+            Path(stage, _LOCK).write_text(str(os.getpid()))  # An empty file may be one that is about to be locked.
+        yield Path(stage)
+
+
+def clear_abandoned_stages(folder: Path) -> None:
+    """Remove the staging folders that killed runs left in `folder`."""
+    for stage in folder.glob(_STAGE_PREFIX + "?" * 8):
+        with suppress(OSError):
+            if set(os.listdir(stage)) <= {_LOCK, "new", "old", "report"} and _is_abandoned(stage):
+                shutil.rmtree(stage)
+
+
+def _is_abandoned(stage: Path) -> bool:
+    mark = stage / _LOCK
+    if mark.is_file() and mark.stat().st_size:
+        with lock(mark, os.O_RDWR, wait=False) as is_free:
+            return is_free
+    # Its run took no lock, as in release 0.1.0, so only a long silence shows that it has ended.
+    return all(time.time() - path.lstat().st_mtime > _SILENT_SECONDS for path in (stage, *stage.rglob("*")))
 
 
 def write_file(path: Path, writer: Writer) -> None:

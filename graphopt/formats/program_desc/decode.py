@@ -11,6 +11,7 @@ from ...ir import DTYPES, EMPTY, Block, Graph, Op, Slots, TensorType, Value
 from ...ir.types import storage_dtype
 from ...ops import lookup
 from ...ops.state import find_state, mark_unwritten_outputs
+from ...ops.traits import BINARY, MATMUL
 from .. import limits
 from .. import program_desc_pb2 as wire
 from ..format import MalformedError
@@ -181,6 +182,8 @@ class _Decoder:
         if op.type in ("feed", "fetch"):
             whole = op.inputs.get("X") and op.outputs.get("Out") and isinstance(op.attrs.get("col", 0), int)
             _require(whole, f"a {op.type} op lacks its variable or its column")
+        elif op.is_a(BINARY, MATMUL):
+            _require(op.inputs.get("X") and op.inputs.get("Y"), f"op {op.type} lacks its X or its Y")
         elif (info := lookup(op.type)) and info.control:
             _require([block.parent for block in op.blocks] == [op.block], f"a {op.type} op has no block of its own")
 
