@@ -10,7 +10,7 @@ from ..ir.types import storage_dtype
 from ..ops import ExecutionContext, ShapeContext, info_of
 from ..ops.context import UnsupportedError
 from ..ops.registry import OpInfo
-from ..ops.traits import BINARY, POINTWISE, PRODUCT
+from ..ops.traits import BINARY, POINTWISE, PRODUCT, TRANSPOSE
 
 _LARGEST_TRIED = 1 << 22  # Elements in one operand.
 
@@ -39,11 +39,14 @@ def _sort_of(value: object) -> str:
 
 
 def _wrong_operands(op: Op, info: OpInfo) -> str | None:
-    """Infer the op's result. Inference does not check that a layer's weights fit it, so run those ops too."""
+    """Checks layers and arithmetic. Inference does not see whether a layer's weights fit it, so those are run too."""
+    is_layer = any(value.is_weight and value.type.dtype == "float32" for value in op.reads)
+    if not is_layer and not op.is_a(BINARY, PRODUCT, TRANSPOSE):
+        return None  # Elsewhere an error may only mean a valid form that inference does not cover.
     try:
         with suppress(UndecidableError, UnsupportedError), np.errstate(all="ignore"):
             ShapeContext(op, info, lambda value: value.type).infer()
-            if any(value.is_weight and value.type.dtype == "float32" for value in op.reads):
+            if is_layer:
                 ExecutionContext(op, info, _zeros).compute()
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
         operands = ", ".join(f"{value.name}: {value.type}" for value in op.reads)

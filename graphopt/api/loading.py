@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..analysis.damage import find_damage
-from ..errors import BrokenGraphError, GraphoptError, MissingSlotError
+from ..errors import GraphoptError, MissingSlotError
 from ..formats.foreign import EXPORT_AGAIN
 from ..formats.format import Model
 from ..formats.source import Source
@@ -22,7 +22,7 @@ def blaming_damage(source: Source) -> Iterator[None]:
     """If a pass fails and the input has an op that cannot run, report the file and not the pass."""
     try:
         yield
-    except (GraphoptError, BrokenGraphError) as error:
+    except Exception as error:
         fault = error.fault if isinstance(error, MissingSlotError) else find_damage(load(source).graph)
         if fault is None:
             raise

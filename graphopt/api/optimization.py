@@ -62,8 +62,9 @@ def optimize(
     reload = partial(load, source, options)
     optimized = reload()  # The passes change its graph in place.
     graph = optimized.graph
-    manager = PassManager(graph, chosen, options, after_pass=after_pass)
-    before = Snapshot.of(optimized, len(source.program), batch_size)
+    with blaming_damage(source):
+        manager = PassManager(graph, chosen, options, after_pass=after_pass)
+        before = Snapshot.of(optimized, len(source.program), batch_size)
     sampling = Sampling(batch_size, check_shapes or {}, check_data or {})
     with paddle_for(runtime, python, verify and graph.has_weights) as paddle:
         verifier = Verifier(reload(), sampling, runtime != "paddle", paddle, related=True) if verify else None

@@ -157,6 +157,8 @@ class _Decoder:
                 names = [value] if kind == "VAR" else value
                 op.inputs[ATTRIBUTE_SLOT + name] = [self._resolve(each, block, type) for each in names]
                 continue
+            if kind is None and (info := lookup(type)) and name in info.attrs:
+                raise MalformedError(f"the attribute {name} of op {type} has an unknown type")
             attrs[name] = value
             if kind in ("BLOCK", "BLOCKS"):
                 op.blocks += tuple(self._attach_block(op, index) for index in ([value] if kind == "BLOCK" else value))
