@@ -72,6 +72,8 @@ class Destination:
     def write(self, model: Model, program: bytes, report: str) -> None:
         with reporting_os_errors(_NO_SPACE, self.program), sole_writer(self.folder):
             files = self._weight_writers(model)
+            if self._source.info_file and self.info.name in files and program == self._source.program:
+                files[self.info.name] = partial(copy_file, self._source.info_file)
             if self.is_folder:
                 files = self._side_files(model) | files
             files[self.program.name] = lambda file: file.write(program)
