@@ -188,7 +188,7 @@ def test_program_one_level_down_is_named(tmp_path):
     ("edit", "said"),
     [
         (lambda conv: conv.inputs[1].ClearField("arguments"), "op conv2d"),
-        (lambda conv: setattr(groups(conv), "i", 3), "do not fit together"),
+        (lambda conv: setattr(groups(conv), "i", 3), "3 groups"),
         (lambda conv: setattr(groups(conv), "type", 2), "groups that is not a number"),
     ],
 )

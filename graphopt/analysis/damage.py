@@ -6,11 +6,12 @@ from contextlib import suppress
 import numpy as np
 
 from ..ir import Graph, Op, Tensor, UndecidableError, Value
+from ..ir.dims import declared_size
 from ..ir.types import storage_dtype
 from ..ops import ExecutionContext, ShapeContext, info_of
 from ..ops.context import UnsupportedError
 from ..ops.registry import OpInfo
-from ..ops.traits import BINARY, POINTWISE, PRODUCT, TRANSPOSE
+from ..ops.traits import BINARY, CONVOLUTION, POINTWISE, PRODUCT, TRANSPOSE, TRANSPOSED_CONVOLUTION
 
 _LARGEST_TRIED = 1 << 22  # Elements in one operand.
 
@@ -27,6 +28,10 @@ def _wrong_form(op: Op, info: OpInfo) -> str | None:
     for name, default in info.attrs.items():
         if default is not None and _sort_of(op.attrs.get(name, default)) != _sort_of(default):
             return f"has an attribute {name} that is not {_sort_of(default)}"
+    if op.is_a(CONVOLUTION, TRANSPOSED_CONVOLUTION) and (weight := op.optional_input("Filter")) and weight.type.shape:
+        groups, rows = op.attrs.get("groups", 1), declared_size(weight.type.shape[0])
+        if groups < 1 or (rows > 0 and rows % groups):
+            return f"has {groups} groups, which do not divide {weight.name}: {weight.type}"
     if op.is_a(BINARY, POINTWISE, PRODUCT):
         for slot, values in (op.inputs | op.outputs).items():
             if len(values) > 1:
@@ -55,9 +60,12 @@ def _wrong_operands(op: Op, info: OpInfo) -> str | None:
 
 
 def _zeros(value: Value) -> Tensor:
+    """At the declared sizes, with one row if the batch is open. A guess at any other size might not fit."""
     type = value.type
-    shape = [int(dim) for dim in type.dims]
-    if type.dtype is None or math.prod(shape) > _LARGEST_TRIED:
+    shape = [declared_size(dim) for dim in type.dims]
+    if shape and shape[0] < 0 and not value.persistable:
+        shape[0] = 1
+    if type.dtype is None or min(shape, default=0) < 0 or math.prod(shape) > _LARGEST_TRIED:
         raise UndecidableError(value.name)
     one_sequence = (*[(0, 1)] * (len(type.lod) - 1), (0, shape[0])) if type.lod else ()
     return Tensor(np.zeros(shape, storage_dtype(type.dtype)), one_sequence)

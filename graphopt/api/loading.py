@@ -8,13 +8,21 @@ from ..errors import GraphoptError, MissingSlotError
 from ..formats.foreign import EXPORT_AGAIN
 from ..formats.format import Model
 from ..formats.source import Source
+from ..ir import Graph
 from ..options import Options
 from ..pipeline import installed_passes, prepare
 
 
 def load(source: Source, options: Options | None = None) -> Model:
     installed_passes()  # Plugins register their ops when they are imported.
-    return Model(prepare(source.load(), options or Options()), source.format)
+    graph = source.load()
+    try:
+        return Model(prepare(graph, options or Options()), source.format)
+    except GraphoptError:
+        raise
+    except Exception as error:
+        _raise_if_damaged(source, graph, error)
+        raise
 
 
 @contextmanager
@@ -23,7 +31,10 @@ def blaming_damage(source: Source) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        fault = error.fault if isinstance(error, MissingSlotError) else find_damage(load(source).graph)
-        if fault is None:
-            raise
+        _raise_if_damaged(source, load(source).graph, error)
+        raise
+
+
+def _raise_if_damaged(source: Source, graph: Graph, error: Exception) -> None:
+    if fault := error.fault if isinstance(error, MissingSlotError) else find_damage(graph):
         raise GraphoptError(f"{source.name} is damaged: {fault}. {EXPORT_AGAIN}") from error
