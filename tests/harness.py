@@ -1,7 +1,9 @@
 """Helpers that the tests share."""
 
+import tempfile
 import textwrap
 from collections import Counter
+from pathlib import Path
 
 import graphopt
 from graphopt.formats.format import Model
@@ -9,13 +11,15 @@ from graphopt.formats.output import write_combined
 from graphopt.formats.program_desc import PROGRAM_DESC
 from graphopt.formats.source import Source
 from graphopt.formats.text import format_graph, parse_graph
+from graphopt.formats.weight_info import needs_info
 from graphopt.options import Options
 from graphopt.pipeline import prepare
 from graphopt.runtime.samples import Sampling, candidate_calls
-from graphopt.runtime.verify_builtin import RejectedInputsError
-from graphopt.runtime.verify_paddle import verify_on_paddle
+from graphopt.runtime.settings import VERIFIED
+from graphopt.runtime.verdict import RejectedInputsError
+from graphopt.runtime.verify_paddle import Files, PaddleCheck
 
-SETTINGS = ("reference", "default", "no-onednn", "memory-optim")
+SETTINGS = (*VERIFIED, "no-onednn", "memory-optim")
 
 
 def save(program, folder):
@@ -40,16 +44,18 @@ def body(result):
 
 def check_on_paddle(paddle, original, optimized, batch_size=None, settings=SETTINGS):
     """Compare two graphs on a real Paddle, at the first sizes that the original accepts."""
-    models = Model(original, PROGRAM_DESC), Model(optimized, PROGRAM_DESC)
     rejections = []
-    for calls in candidate_calls(original, Sampling(batch_size)):
-        try:
-            verdict = verify_on_paddle(paddle, *models, calls, {name: name for name in settings})
-        except RejectedInputsError as error:
-            rejections.append(error)
-            continue
-        assert verdict.status != "failed" and verdict.compared, verdict.reasons
-        return
+    with tempfile.TemporaryDirectory() as folder:
+        before = Files.write(Model(original, PROGRAM_DESC), Path(folder, "original"), False)
+        after = Files.write(Model(optimized, PROGRAM_DESC), Path(folder, "optimized"), needs_info(optimized))
+        for calls in candidate_calls(original, Sampling(batch_size)):
+            try:
+                verdict = PaddleCheck(paddle, before, calls).check(after, settings)
+            except RejectedInputsError as error:
+                rejections.append(error)
+                continue
+            assert verdict.status != "failed" and verdict.compared, verdict.reasons
+            return
     raise AssertionError(f"{paddle.name} does not run the original: {rejections[:1]}")
 
 
@@ -64,6 +70,7 @@ class Checker:
         path = save(model, self.folder / "input")[0] if isinstance(model, str) else model
         result = graphopt.optimize(path, runtime="builtin", **options)
         verification = result.report.verification
+        assert not result.report.withdrawn
         assert verification.status == status, (verification, body(result))
         if expected is not None:
             assert body(result) == textwrap.dedent(expected).strip()

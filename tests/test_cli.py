@@ -97,11 +97,11 @@ def test_absent_weights_open_the_summary(tmp_path):
     assert "Verification passed" in optimize(model, "--params", weights).text
 
 
-def test_wrong_rewrite_is_named_and_no_model_written(plug, tmp_path):
+def test_wrong_rewrite_is_named_and_withdrawn(plug, tmp_path):
     plug(drop_softmax)
-    text = optimize(CONVNET, "-o", tmp_path / "out", status=1).text
-    assert "Verification failed" in text and "pass planted, rewrite drop-softmax at scores" in text
-    assert list(contents(tmp_path / "out")) == ["graphopt-report.md"]
+    text = optimize(CONVNET, "-o", tmp_path / "out").text
+    assert "Verification passed" in text and "Withdrawn from pass planted, rewrite drop-softmax at scores" in text
+    assert len(contents(tmp_path / "out")) > 1
     assert "drop-softmax" in (tmp_path / "out/graphopt-report.md").read_text()
 
 
@@ -196,7 +196,7 @@ def test_partial_verification_fails_only_on_demand(tmp_path):
         (["--batch-size", "0"], "at least 1"),
         (["--report", "r.txt"], ".md, .json or .html"),
         (["--input-shape", "y:1,8"], "no input y"),
-        (["--check-shape", "x:1,9"], "cannot be checked"),
+        (["--check-shape", "x:1,9,9"], "cannot be checked"),
         (["--check-data", "absent.npz"], "absent.npz"),
         (["--check-data", LOOP], "not an .npz file"),
         (["--python", "absent-python"], "Check --python"),

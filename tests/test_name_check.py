@@ -44,22 +44,21 @@ FAULTS = {
 }
 
 
-def verdict(tmp_path, program, old, new):
+def withdrawn(tmp_path, program, old, new):
     def rename(rewrite):
         (value,) = (each for each in rewrite.graph.values() if each.name == old)
         rewrite.attempt("rename", value.producer, lambda op, rewrite: rewrite.rename([value], new))
 
     plugin = Pass("renames", "Renames a value", run=rename, chooses_names=True)
     model = save(program, tmp_path)[0]
-    return graphopt.optimize(model, plugins=[plugin], passes=["renames"], verify=False).report.verification
+    return graphopt.optimize(model, plugins=[plugin], passes=["renames"], verify=False).report.withdrawn
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_unsafe_names_are_refused(tmp_path, fault):
     *plan, reason = FAULTS[fault]
-    verification = verdict(tmp_path, *plan)
-    assert verification.status == "failed"
-    assert reason in verification.reasons[0]
+    (withdrawal,) = withdrawn(tmp_path, *plan)
+    assert reason in withdrawal.reason
 
 
 def test_a_read_of_an_overwritten_variable_is_refused(tmp_path):
@@ -73,8 +72,8 @@ def test_a_read_of_an_overwritten_variable_is_refused(tmp_path):
     program = "feed x: float32[-1,4]\na = exp(x)\na = tanh(a)\ny = abs(a)\nz = sin(a)\nfetch y, z"
     plugin = Pass("rereads", "Reads a stale value", run=read_the_first, chooses_names=True)
     result = graphopt.optimize(save(program, tmp_path)[0], plugins=[plugin], passes=["rereads"], verify=False)
-    assert "reads a after it has been overwritten" in result.report.verification.reasons[0]
+    assert "reads a after it has been overwritten" in result.report.withdrawn[0].reason
 
 
 def test_safe_names_pass(tmp_path):
-    assert verdict(tmp_path, CHAIN.format(*PLAIN), "c", "a").status == "skipped"
+    assert not withdrawn(tmp_path, CHAIN.format(*PLAIN), "c", "a")

@@ -1,5 +1,6 @@
-"""Faults that a plugin pass plants must be caught, and traced to their rewrite."""
+"""Faults that a plugin pass plants must be caught and withdrawn, and right rewrites must not be."""
 
+import json
 import sys
 
 import numpy as np
@@ -11,6 +12,7 @@ from graphopt.ir import Value
 from graphopt.ops import result
 from graphopt.pipeline import Pass
 from graphopt.rewrite import rule
+from graphopt.runtime.verdict import NOT_ON_PADDLE
 
 CELL = """
     feed x: float32[-1,-1,4]
@@ -30,15 +32,21 @@ CELL = """
 """
 
 
-def once(root, plan):
-    """A pass with one rule, which applies one time in each run."""
+def faulty(root, plan):
+    """A pass with one rule, which applies once to each op of the input that is of type `root`."""
 
     @rule(root)
     def planted(op, rewrite):
-        if not rewrite.record.rewrites:
+        if op.origin and result(op).name not in [each.at for each in rewrite.record.rewrites]:
             plan(op, rewrite)
 
-    return Pass("faulty", "Plants a fault", rules=[planted], after="buffer-elision")
+    return Pass("faulty", "Plants a fault", rules=[planted])
+
+
+def once(root, plan):
+    """The same, but for the first such op alone."""
+    first = {"split": "i", "elementwise_add": "gates", "exp": "hidden"}[root]
+    return faulty(root, lambda op, rewrite: plan(op, rewrite) if result(op).name == first else None)
 
 
 def swap_gates(split, rewrite):
@@ -84,30 +92,55 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("runtime", ["builtin", "paddle"])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_planted_fault_is_traced_and_no_model_is_written(tmp_path, fault, runtime):
+def test_a_planted_fault_is_withdrawn(tmp_path, fault):
     plugin, place = FAULTS[fault]
-    outcome = graphopt.optimize(save(CELL, tmp_path)[0], plugins=[plugin], runtime=runtime)
-    verification = outcome.report.verification
-    assert verification.status == "failed"
-    assert f"pass faulty, rewrite planted {place}" in verification.culprit
-    outcome.save(tmp_path / "out" / "model.pdmodel")
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["model.report.md"]
+    program = save(CELL, tmp_path)[0]
+    outcome = graphopt.optimize(program, plugins=[plugin], runtime="builtin")
+    assert (outcome.ok, outcome.report.verification.status) == (True, "passed")
+    assert outcome.program == graphopt.optimize(program, verify=False).program
+    for format in ("md", "html"):
+        assert f"Withdrawn from pass faulty, rewrite planted {place}" in outcome.render(format)
+    assert [each["pass"] for each in json.loads(outcome.render("json"))["withdrawn"]] == ["faulty"]
+
+
+def test_a_fault_that_paddle_finds_is_withdrawn_and_satisfies_no_gate(tmp_path):
+    plugins = [FAULTS["dropped bias"][0]]
+    outcome = graphopt.optimize(save(CELL, tmp_path)[0], plugins=plugins, runtime="paddle", require=["faulty"])
+    (withdrawal,) = outcome.report.withdrawn
+    assert withdrawal.at == "gates" and "on paddle" in withdrawal.reason
+    assert (outcome.ok, outcome.report.verification.status) == (False, "passed")
 
 
 def test_names_are_checked_even_without_verification(tmp_path):
     outcome = graphopt.optimize(save(CELL, tmp_path)[0], plugins=[FAULTS["unsafe shared name"][0]], verify=False)
-    assert outcome.report.verification.status == "failed"
+    assert outcome.ok and [each.pass_name for each in outcome.report.withdrawn] == ["faulty"]
 
 
-def test_a_pass_that_breaks_the_structure_is_named(tmp_path):
+def test_a_rewrite_that_breaks_the_structure_is_withdrawn(tmp_path):
     def read_nothing(op, rewrite):
         rewrite.update(op, X=Value("stray", op.block))
 
     outcome = graphopt.optimize(save(CELL, tmp_path)[0], plugins=[once("exp", read_nothing)], verify=False)
-    assert "stray" in outcome.report.verification.reasons[0]
-    assert "pass faulty" in outcome.report.verification.culprit
+    assert outcome.ok and "stray" in outcome.report.withdrawn[0].reason
+
+
+def test_a_rule_that_keeps_failing_is_withdrawn_whole(tmp_path):
+    chain = "\n".join(f"x{i + 1} = sin(x{i})" for i in range(40))
+    program = save(f"feed x0: float32[-1,4]\n{chain}\nfetch x40", tmp_path)[0]
+    plugin = faulty("sin", lambda op, rewrite: rewrite.replace(result(op), rewrite.emit("cos", X=op.input("X"))))
+    outcome = graphopt.optimize(program, plugins=[plugin], runtime="builtin")
+    assert outcome.ok and [each[:3] for each in outcome.report.withdrawn] == [("faulty", "planted", None)]
+
+
+def test_a_pass_that_bypasses_the_rewriter_is_withdrawn_whole(tmp_path):
+    def tamper(rewrite):
+        for op in rewrite.graph.ops():
+            if op.type == "exp":
+                op.type, op.memo = "sin", None
+
+    outcome = graphopt.optimize(save(CELL, tmp_path)[0], plugins=[Pass("faulty", "", run=tamper)], runtime="builtin")
+    assert outcome.ok and [each[:3] for each in outcome.report.withdrawn] == [("faulty", None, None)]
 
 
 CLASSIFIER = """
@@ -134,6 +167,66 @@ def test_one_name_may_mean_two_things_in_unrelated_models(tmp_path):
     program = "feed x: float32[-1,4]\na = scale(x) {{scale={}}}\ny = scale(a) {{scale={}}}\nfetch y"
     models = pair(tmp_path, program.format(2.0, 3.0), program.format(3.0, 2.0))
     assert graphopt.verify(*models, runtime="builtin").status == "passed"
+
+
+LOST_PRECISION = {
+    "epsilon": (
+        "p = clip(x) {min=0.0, max=1.0}\nq = scale(p) {scale=-1.0, bias=1.0}\nr = scale(q) {bias=1e-8}\ny = log(r)",
+        "p = clip(x) {min=0.0, max=1.0}\ns = scale(p) {scale=-1.0, bias=1.0}\ny = log(s)",
+    ),
+    "offset": (
+        "a = scale(x) {bias=-1.7e9}\ny = scale(a) {scale=0.0003}",
+        "y = scale(x) {scale=0.0003, bias=-510000.0}",
+    ),
+    "mask": (
+        "m = sign(x)\na = scale(m) {bias=-1.0}\ny = scale(a) {scale=1e9, bias=0.5}",
+        "m = sign(x)\ny = scale(m) {scale=1e9, bias=-1e9}",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", LOST_PRECISION)
+def test_lost_precision_is_found(tmp_path, case):
+    models = pair(tmp_path, *(f"feed x: float32[-1,16]\n{ops}\nfetch y" for ops in LOST_PRECISION[case]))
+    assert graphopt.verify(*models, runtime="builtin").status == "failed"
+
+
+@pytest.mark.parametrize("tail", ["y = assign(m)", "y = sign(m)", "y = arg_max(m) {axis=1}"])
+def test_rounding_that_the_original_amplifies_is_no_fault(tmp_path, tail):
+    """The mean of a normalized tensor is zero but for rounding."""
+    program = "feed x: float32[-1,8,24]\n{}\nn = layer_norm(b) {{begin_norm_axis=2}}\nm = reduce_mean(n) {{dim=[2]}}\n"
+    scalings = "a = scale(x) {scale=0.3}\nb = scale(a) {scale=7.0}", "b = scale(x) {scale=2.1}"
+    models = pair(tmp_path, *(f"{program.format(each)}{tail}\nfetch y" for each in scalings))
+    assert graphopt.verify(*models, runtime="builtin").status == "passed"
+
+
+@pytest.mark.parametrize("options", [{}, {"input_shapes": {"x": (4, 9, 4)}}])
+def test_verify_accepts_what_optimize_wrote(tmp_path, options):
+    program = save(CELL, tmp_path)[0]
+    outcome = graphopt.optimize(program, verify=False, **options)
+    assert graphopt.verify(program, (outcome.program, outcome.params), runtime="builtin").status == "passed"
+
+
+def test_a_fault_that_only_jit_load_shows_is_found(tmp_path):
+    """It deletes a `scale` that writes a name of this form."""
+    program = "feed x: float32[-1,4]\nweight w: float32[4,4]\na = matmul_v2(x, w)\n{}\nfetch save_infer_model/scale_0"
+    tails = (
+        "b = scale(a) {scale=9.0}\nsave_infer_model/scale_0 = scale(b)",
+        "save_infer_model/scale_0 = scale(a) {scale=9.0}",
+    )
+    verification = graphopt.verify(*pair(tmp_path, *map(program.format, tails)))
+    assert verification.status == "failed" and "paddle.jit.load" in verification.reasons[0]
+
+
+def test_the_verdict_says_when_paddle_did_not_run(tmp_path):
+    assert graphopt.optimize(save(CELL, tmp_path)[0], runtime="builtin").report.verification.reasons == (NOT_ON_PADDLE,)
+
+
+@pytest.mark.parametrize("outputs", [["y"], ["gates"]])
+def test_paddle_checks_chosen_outputs_of_a_model_given_as_bytes(tmp_path, outputs):
+    files = save(CELL.replace("fetch y", "fetch cell, y"), tmp_path)
+    outcome = graphopt.optimize(*(file.read_bytes() for file in files), outputs=outputs, runtime="paddle")
+    assert (outcome.report.verification.status, outcome.report.withdrawn) == ("passed", ())
 
 
 def test_a_changed_interface_fails(tmp_path):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from ..analysis.diff import find_changes
 from ..formats.format import Model
 from ..formats.source import PathLike, PathOrBytes, Source
-from ..ir import Array
+from ..ir import Array, Graph
 from ..options import Options
 from ..report.difference import Difference
 from ..report.model import Snapshot
@@ -35,10 +36,21 @@ def verify(
     check_data: Mapping[str, Array] | None = None,
 ) -> Verification:
     """Check that the second model computes what the first does."""
-    original, other = (_load(model, batch_size)[1] for model in (first, second))
+    (source, original), (other_source, other) = _load(first, batch_size), _load(second, batch_size)
+    fixed = _sizes_fixed_by(other.graph, original.graph)
+    if fixed:
+        original = load(source, Options(batch_size=batch_size, input_shapes=fixed))
     sampling = Sampling(batch_size, check_shapes or {}, check_data or {})
-    with paddle_for(runtime, python, original.graph.has_weights and other.graph.has_weights) as paddle:
-        return Verifier(original, sampling, runtime != "paddle", paddle, related=False).check(other)
+    with (
+        paddle_for(runtime, python, original.graph.has_weights and other.graph.has_weights) as paddle,
+        Verifier(source, original, sampling, runtime != "paddle", paddle) as verifier,
+    ):
+        verdict = verifier.check(other, other_source)
+    notes = (
+        f"the second model fixes input {name} at {list(shape)}, so only that was checked"
+        for name, shape in fixed.items()
+    )
+    return replace(verdict, reasons=(*verdict.reasons, *notes))
 
 
 def diff(first: ModelFiles, second: ModelFiles) -> Difference:
@@ -63,6 +75,20 @@ def bench(
     models = [(source.name, model) for source, model in (_load(first, batch_size), _load(second))]
     with Paddle(os.fspath(python) if python else None) as paddle:
         return benchmark(paddle, models, Sampling(batch_size, input_shapes or {}), setting, seconds)
+
+
+def _sizes_fixed_by(second: Graph, first: Graph) -> dict[str, tuple[int, ...]]:
+    """The inputs of which the second model fixes a size that the first leaves open, as --input-shape does."""
+    originals = {value.name: value for value in first.inputs}
+    fixed = {}
+    for value in second.inputs:
+        original = originals.get(value.name)
+        if original and original.declared and value.declared and original.type.shape is not None:
+            dims = zip(original.type.shape, original.declared.shape or (), value.declared.shape or ())
+            shape = tuple(-1 if new == old or isinstance(proved, int) else int(new) for proved, old, new in dims)
+            if len(shape) == original.type.rank and max(shape, default=-1) > 0:
+                fixed[value.name] = shape
+    return fixed
 
 
 def _load(model: ModelFiles, batch_size: int | None = None) -> tuple[Source, Model]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
@@ -12,15 +13,18 @@ from ..formats.source import PathLike, PathOrBytes, Source
 from ..ir import Array, Graph
 from ..options import Options
 from ..pipeline import Pass, PassManager, insert_passes, installed_passes, select_passes
-from ..pipeline.blame import find_culprit
+from ..pipeline.blame import find_culprit, withdraw
 from ..report.gates import Gates
 from ..report.model import Report, Snapshot
+from ..rewrite.run import Withdrawal
 from ..runtime.samples import Sampling
 from ..runtime.verdict import Verification
 from ..runtime.verify import Verifier
 from .loading import blaming_damage, load
 from .result import Result
 from .runtimes import paddle_for
+
+_NO_PASS_AT_FAULT = "no pass: the model fails once it is only fitted to the target and written"
 
 
 def optimize(
@@ -49,8 +53,8 @@ def optimize(
 ) -> Result:
     """Optimize a model in memory, and check the result. `Result.save` writes it.
 
-    The keywords are the flags of `graphopt optimize`. Bad input raises `GraphoptError`; a failed check does not,
-    and shows in `Result.ok`.
+    The keywords are the flags of `graphopt optimize`. Bad input raises `GraphoptError`; a failed check does not.
+    A rewrite that fails is withdrawn, and `Result.ok` says whether a right model was made.
     """
     options = Options(target, batch_size, input_shapes or {}, outputs, max_growth)
     known = insert_passes(installed_passes(), plugins)
@@ -60,41 +64,62 @@ def optimize(
     progress("Reading")
     source = model if isinstance(model, Source) else Source(model, params)
     reload = partial(load, source, options)
-    optimized = reload()  # The passes change its graph in place.
-    graph = optimized.graph
-    with blaming_damage(source):
-        manager = PassManager(graph, chosen, options, after_pass=after_pass)
-        before = Snapshot.of(optimized, len(source.program), batch_size)
     sampling = Sampling(batch_size, check_shapes or {}, check_data or {})
-    with paddle_for(runtime, python, verify and graph.has_weights) as paddle:
-        verifier = Verifier(reload(), sampling, runtime != "paddle", paddle, related=True) if verify else None
+    graph = reload().graph  # The passes change it in place.
+    with paddle_for(runtime, python, verify and graph.has_weights) as paddle, ExitStack() as stack:
+        with blaming_damage(source):
+            before = Snapshot.of(Model(graph, source.format), len(source.program), batch_size)
+        verifier = None
+        if verify:
+            verifier = stack.enter_context(Verifier(source, reload(), sampling, runtime != "paddle", paddle))
 
-        def run(manager: PassManager, on_verify: Callable[[], None] = lambda: None) -> Verification:
+        def run(manager: PassManager, tracing: Verification | None = None) -> Verification:
+            """Run the passes and check the result. While `tracing` a failure, look only for that one."""
             try:
                 with blaming_damage(source):
                     manager.run()
                 source.reuse_weight_names(manager.graph)
             except BrokenGraphError as error:
                 return Verification("failed", reasons=(str(error),))
-            on_verify()
             if verifier is None:
                 return Verification("skipped", reasons=("--no-verify",))
+            if tracing:
+                return verifier.check_for(tracing, Model(manager.graph, source.format))
+            progress("Verifying")
             return verifier.check(Model(manager.graph, source.format))
 
-        def fails_after(count: int) -> bool:
-            """Whether verification fails when only the first `count` rewrites are applied."""
-            return run(PassManager(reload().graph, chosen, options, count)).status == "failed"
+        def trial(withdrawn: Sequence[Withdrawal], count: int) -> str | None:
+            outcome = run(PassManager(reload().graph, chosen, options, count, withdrawn=withdrawn), verification)
+            return outcome.reasons[0] if outcome.status == "failed" else None
 
-        progress("Optimizing")
-        verification = run(manager, lambda: progress("Verifying"))
-        if verification.status == "failed":
+        withdrawn: list[Withdrawal] = []
+        while True:
+            progress("Optimizing")
+            with blaming_damage(source):
+                manager = PassManager(graph, chosen, options, after_pass=after_pass, withdrawn=withdrawn)
+            verification = run(manager)
+            if verification.status != "failed":
+                break
             progress("Tracing the fault")
-            verification = replace(verification, culprit=find_culprit(manager.history, fails_after))
+            culprit = find_culprit(manager.history, list(manager.records), withdrawn, verification.reasons[0], trial)
+            if culprit is None:
+                verification = replace(verification, culprit=_NO_PASS_AT_FAULT)
+                break
+            withdrawn, graph = withdraw(withdrawn, culprit), reload().graph
+    optimized = Model(graph, source.format)
     progress("Reporting")
     program = optimized.encode()
     sought = None if graph.has_weights else source.weights_sought
     after = Snapshot.of(optimized, len(program), batch_size)
     report = Report(
-        source.name, options, sought, before, after, tuple(manager.records.values()), manager.fitting, verification
+        source.name,
+        options,
+        sought,
+        before,
+        after,
+        tuple(manager.records.values()),
+        manager.fitting,
+        verification,
+        withdrawn=tuple(withdrawn),
     )
     return Result(source, graph, program, replace(report, gates=tuple(gates.evaluate(report))))

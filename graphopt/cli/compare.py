@@ -75,7 +75,10 @@ def diff(context: click.Context, /, first: str, second: str, as_json: bool) -> N
 @shapes_option("--input-shape", "input_shapes", "Measure with this input size. Repeatable.")
 @batch_size_option("Bring N rows or sequences in every call (default 1).")
 @click.option(
-    "--setting", metavar="NAME", default="default", help="The predictor: default, memory-optim, no-onednn or no-ir."
+    "--setting",
+    metavar="NAME",
+    default="default",
+    help="The predictor: default, paddleocr, memory-optim, no-onednn or no-ir.",
 )
 @click.option("--seconds", type=click.FloatRange(0.01, 600), metavar="S", default=2, help="Time each model this long.")
 @json_option

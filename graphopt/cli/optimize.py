@@ -116,7 +116,7 @@ def optimize(
         terminal.show_summary(screen, result.report, verbose)
         stale = destination.program if destination and destination.program.exists() else None
         terminal.show_outcome(screen, result.report, (saved.written if saved else []) + report_paths, stale, dry_run)
-    elif not result.ok:
+    elif not result.ok or result.report.withdrawn:
         terminal.show_checks(screen, result.report)
     if saved and saved.warning:
         screen.paragraph(saved.warning, "yellow")

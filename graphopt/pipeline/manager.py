@@ -14,7 +14,7 @@ from ..ops.build import sync_captures
 from ..options import Options
 from ..rewrite import Miss, PassRecord, Rewrite, Rewriter
 from ..rewrite.edit import forget_unused, weight_bytes
-from ..rewrite.run import Run
+from ..rewrite.run import WITHDRAWN, Run, Withdrawal
 from ..targets import TARGETS
 from .registry import Pass
 
@@ -22,6 +22,7 @@ FITTING = "fit-to-target"
 _MOST_ROUNDS = 30
 _FREE_GROWTH = 2**20 - 2**15  # 1 MiB, less room for the program itself to grow.
 _ALL_WANTED = "the program has no fetch ops, so any variable may be wanted; name the results with --outputs"
+_NO_JIT_LOAD = "paddle.jit.load may refuse the new {} op without its .pdiparams.info; --target portable avoids it"
 
 
 class PassManager:
@@ -34,6 +35,7 @@ class PassManager:
         options: Options,
         most_rewrites: int | None = None,
         after_pass: Callable[[str, Graph], None] | None = None,
+        withdrawn: Sequence[Withdrawal] = (),
     ) -> None:
         self.graph = graph
         self.records = {each.name: PassRecord(each.name) for each in passes}
@@ -43,7 +45,8 @@ class PassManager:
         target = TARGETS[options.target]
         planner = target.memory.planner(graph, Sizes(graph, options.batch_size))
         weight_limit = int(weight_bytes(graph.values()) * (1 + options.max_growth / 100)) + _FREE_GROWTH
-        self._run = Run(graph, options, target, planner, weight_limit, most_rewrites)
+        self._run = Run(graph, options, target, planner, weight_limit, most_rewrites, withdrawn)
+        self._input_op_types = {op.type for op in graph.ops()}
 
     @property
     def history(self) -> list[tuple[str, Rewrite]]:
@@ -54,7 +57,7 @@ class PassManager:
         """Raises `BrokenGraphError` if a pass leaves an invalid program."""
         passes = [each for each in self._passes if self._may_run(each)]
         self._run_to_fixed_point([each for each in passes if not each.chooses_names])
-        if passes:  # With no pass at all, the user has asked for the program as it is.
+        if passes or self._run.withdrawn:  # With no pass at all, the user has asked for the program as it is.
             self._fit([each for each in passes if each.chooses_names])
 
     def _fit(self, naming_passes: Sequence[Pass]) -> None:
@@ -71,10 +74,14 @@ class PassManager:
         for each in naming_passes:
             self._run_pass(each)
         target.check_names(graph)
+        for type in sorted({op.type for op in graph.ops()} & target.jit_load_refuses - self._input_op_types):
+            self.fitting.advice[_NO_JIT_LOAD.format(type)] = None
 
     def _may_run(self, each: Pass) -> bool:
         if self._run.target.name not in each.targets:
             reason = f"needs --target {each.targets[0]}"
+        elif self._run.is_withdrawn(each.name):
+            reason = WITHDRAWN
         elif each.needs_outputs and not self.graph.outputs:
             reason = _ALL_WANTED
             self.records[each.name].advice["--outputs would allow the passes to run"] = None

@@ -38,6 +38,7 @@ def _sections(report: Report) -> Iterator[str]:
         yield _tag("p", phrases.NO_MODEL, "verdict failed")
     yield _tag("p", phrases.verdict_line(report.verification), f"verdict {report.verification.status}")
     yield _list(phrases.verdict_details(report.verification))
+    yield from (_tag("p", phrases.withdrawal_line(each), "verdict partial") for each in report.withdrawn)
     yield from (_tag("p", phrases.gate_line(g), f"verdict {'passed' if g.passed else 'failed'}") for g in report.gates)
     yield _table(phrases.COMPARISON_HEADER, phrases.figure_rows(report.before, report.after), (1, 2, 3))
     yield _list(f"Next: {step}" for step in report.advice)

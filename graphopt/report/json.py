@@ -28,6 +28,7 @@ def report_data(report: Report) -> Data:
         "before": snapshot_data(report.before),
         "after": snapshot_data(report.after),
         "verification": _verification(report.verification),
+        "withdrawn": [dict(zip(("pass", "rule", "at", "location", "reason"), each)) for each in report.withdrawn],
         "gates": [gate._asdict() for gate in report.gates],
         "advice": report.advice,
         "passes": list(map(_pass, report.passes)),

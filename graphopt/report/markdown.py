@@ -27,6 +27,7 @@ def _blocks(report: Report) -> Iterator[str]:
         yield f"**{phrases.NO_MODEL}**"
     yield f"**{_text(phrases.verdict_line(report.verification))}**"
     yield _list([*phrases.verdict_details(report.verification), *map(phrases.gate_line, report.gates)])
+    yield _list(list(map(phrases.withdrawal_line, report.withdrawn)))
     yield _table(phrases.COMPARISON_HEADER, phrases.figure_rows(report.before, report.after), (1, 2, 3))
     yield _text(phrases.memory_note(report.after.memory))
     yield _table(phrases.PASS_HEADER, list(map(phrases.pass_row, report.stages)), (1, 2))

@@ -11,6 +11,7 @@ from ..formats.format import Model
 from ..formats.weights import stored_size
 from ..options import Options
 from ..rewrite import Miss, PassRecord, Rewrite
+from ..rewrite.run import Withdrawal
 from ..runtime.verdict import Verification
 from ..targets.predictor.memory import MemoryEstimate, estimate_memory
 
@@ -72,6 +73,7 @@ class Report:
     fitting: PassRecord  # What was done to fit the program to its target.
     verification: Verification
     gates: tuple[Gate, ...] = ()
+    withdrawn: tuple[Withdrawal, ...] = ()  # What failed a check, and was left out of the model.
 
     @property
     def ok(self) -> bool:
@@ -85,7 +87,7 @@ class Report:
 
     @property
     def advice(self) -> list[str]:
-        return list(dict.fromkeys(step for record in self.stages for step in record.advice))
+        return list(dict.fromkeys(step for record in (*self.passes, self.fitting) for step in record.advice))
 
 
 def group_misses(records: Iterable[PassRecord]) -> list[MissGroup]:

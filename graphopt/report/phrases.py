@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..rewrite import Miss, PassRecord, Rewrite
-from ..runtime.verdict import Verification
+from ..rewrite.run import Withdrawal
+from ..runtime.verdict import NOT_ON_PADDLE, Verification
 from ..targets.predictor.memory import MemoryEstimate
 from .model import Gate, MissGroup, Report, Snapshot
 from .wording import change, counted, shapes, short_list, size
@@ -85,10 +86,16 @@ def verdict_line(verification: Verification) -> str:
 
 
 def verdict_details(verification: Verification, most: int | None = None) -> list[str]:
-    reasons = list(verification.reasons[:most])
+    reasons = [r for index, r in enumerate(verification.reasons) if most is None or index < most or r == NOT_ON_PADDLE]
     if rest := len(verification.reasons) - len(reasons):
         reasons.append(f"and {rest:,} more")
     return reasons + ([f"caused by {verification.culprit}"] if verification.culprit else [])
+
+
+def withdrawal_line(withdrawal: Withdrawal) -> str:
+    pass_name, rule, at, location, reason = withdrawal
+    what = f"rewrite {rule} at {at}" if at is not None else f"every rewrite by {rule}" if rule else "every rewrite"
+    return f"Withdrawn from pass {pass_name}, {what}{f' ({location})' if location else ''}: {reason}"
 
 
 def gate_line(gate: Gate) -> str:

@@ -35,6 +35,8 @@ def show_summary(screen: Screen, report: Report, verbose: bool = False) -> None:
 
 def show_checks(screen: Screen, report: Report, verbose: bool = False) -> None:
     show_verdict(screen, report.verification, None if verbose else _MOST_LINES)
+    for withdrawal in report.withdrawn:
+        screen.paragraph(phrases.withdrawal_line(withdrawal), "yellow")
     for gate in report.gates:
         screen.paragraph(phrases.gate_line(gate), "green" if gate.passed else "bold red")
 

@@ -20,7 +20,7 @@ from ..ops.state import mark_unwritten_outputs
 from .edit import Edit, Refusal, forget_unused, require, weight_bytes
 from .record import Miss, OpRecord, PassRecord, Rewrite
 from .rules import Rule, RuleFunction, is_understood
-from .run import Run
+from .run import WITHDRAWN, Run
 
 _UNDECIDED = "a rank or a size that the rule depends on is known only at run time"
 
@@ -67,6 +67,7 @@ class Rewriter:
             edit: Edit | None = self._planned
             if not edit or self.run.is_spent:
                 return None
+            require(not self.run.is_withdrawn(self.record.name, name, _label(root)), WITHDRAWN)
             edit.check()
             self.require_room(edit.growth)
         except (Refusal, UndecidableError) as refusal:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..ir import Graph
 from ..options import Options
@@ -11,6 +12,21 @@ from .record import Rewrite
 
 if TYPE_CHECKING:
     from ..targets import PlannerModel, Target
+
+WITHDRAWN = "it failed a check, and was withdrawn"
+
+
+class Withdrawal(NamedTuple):
+    """A rewrite that failed a check, and is left out. Without `at` it is a whole rule, and without `rule` a pass."""
+
+    pass_name: str
+    rule: str | None
+    at: str | None
+    location: str | None
+    reason: str
+
+    def covers(self, pass_name: str, rule: str | None = None, at: str | None = None) -> bool:
+        return self.pass_name == pass_name and self.rule in (None, rule) and self.at in (None, at)
 
 
 @dataclass
@@ -21,7 +37,11 @@ class Run:
     input_planner: PlannerModel  # What the runtime's own memory planner makes of the program before any pass.
     weight_limit: int  # The bytes that all weights together may take.
     most_rewrites: int | None = None  # Later rewrites are not applied, which is how a fault is traced.
+    withdrawn: Sequence[Withdrawal] = ()
     history: list[tuple[str, Rewrite]] = field(default_factory=list)  # Every rewrite in order, with its pass.
+
+    def is_withdrawn(self, pass_name: str, rule: str | None = None, at: str | None = None) -> bool:
+        return any(each.covers(pass_name, rule, at) for each in self.withdrawn)
 
     @property
     def is_spent(self) -> bool:

@@ -12,8 +12,9 @@ from ..formats.format import Model
 from ..formats.output import write_for_predictor
 from ..ir import Graph
 from .compare import interface_difference
-from .paddle import SETTINGS, Paddle, PaddleFailure, PaddleRun
+from .paddle import Paddle, PaddleFailure, PaddleRun
 from .samples import Call, CallSizes, Sampling, check_sampling, make_call
+from .settings import SETTINGS
 
 _ROUNDS = 3
 
@@ -38,6 +39,8 @@ def benchmark(
 ) -> Benchmark:
     """Measure two named models. They take turns, so that other load on the machine affects both alike."""
     _check(models, setting)
+    if not paddle.has(setting):
+        raise GraphoptError(f"the setting {setting} needs Paddle 3. Name an interpreter that has it with --python.")
     call = typical_call(models[0][1].graph, sampling)
     shapes = {name: tensor.data.shape for name, tensor in call.items()}
     runs: list[list[PaddleRun]] = [[], []]

@@ -46,6 +46,11 @@ class Executor:
                 self._fetch(value)
         return self._fetched
 
+    def peek(self, value: Value) -> Tensor | None:
+        """The tensor that a variable holds now, if it holds one."""
+        contents = self._scope.get((value.block, value.name))
+        return contents if isinstance(contents, Tensor) else None
+
     def _run_block(self, block: Block) -> None:
         for op in block.ops:
             try:

@@ -11,25 +11,15 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import GraphoptError
 from ..ir import Tensor
+from .settings import SETTINGS
 
 Call = Mapping[str, Tensor]
-# Predictor settings, as calls on `paddle.inference.Config`.
-SETTINGS: dict[str, list[tuple[Any, ...]]] = {
-    "reference": [("disable_mkldnn",), ("switch_ir_optim", False)],  # Paddle's own passes are sometimes wrong.
-    "default": [],
-    "no-ir": [("switch_ir_optim", False)],
-    "no-onednn": [("disable_mkldnn",)],
-    "memory-optim": [("enable_memory_optim",)],
-    "unbounded-cache": [("set_mkldnn_cache_capacity", 0)],
-    "new-executor": [("enable_new_executor", True)],
-    "new-ir": [("enable_new_ir", True), ("enable_new_executor", True)],  # Paddle 3 only.
-}
 
 
 class FailureKind(Enum):
@@ -54,6 +44,17 @@ class PaddleRun:
     load_seconds: float  # CPU time to create the predictor
     call_seconds: float  # CPU time of the fastest timed call
     peak_bytes: int  # the most that Paddle had allocated, weights excluded
+    total_seconds: float  # CPU time of the whole job
+
+
+class Job(NamedTuple):
+    """Load a model once and make `calls` on it, then repeat the last for `time_for` seconds."""
+
+    files: Sequence[Path]  # A program and its combined weights, or a folder that has a file per weight.
+    setting: str
+    calls: Sequence[Call]
+    timeout: float = 600  # Seconds of CPU time, so that a busy machine does not look like a hang.
+    time_for: float = 0
 
 
 def paddle_is_installed() -> bool:
@@ -87,23 +88,24 @@ class Paddle:
     def name(self) -> str:
         return f"paddle {self.version}"
 
+    def has(self, setting: str) -> bool:
+        return not (SETTINGS[setting].needs_paddle_3 and self.version.startswith("2."))
+
     def run(
         self, files: Sequence[Path], setting: str, calls: Sequence[Call], timeout: float = 600, time_for: float = 0
     ) -> PaddleRun:
-        """Make `calls` on one predictor, then repeat the last for `time_for` seconds.
+        """Run one `Job`. Raises `PaddleFailure` if it gives no result."""
+        (answer,) = self.run_all([Job(files, setting, calls, timeout, time_for)])
+        if isinstance(answer, PaddleFailure):
+            raise answer
+        return answer
 
-        `files` is a program and its combined weights, or a folder that has a file per weight.
-        """
+    def run_all(self, jobs: Sequence[Job]) -> list[PaddleRun | PaddleFailure]:
+        """Run jobs side by side, each in a process of its own."""
         assert self.version and self._process.stdin
-        packed = [{n: (t.data.dtype.name, t.data.shape, t.data.tobytes(), t.lod) for n, t in c.items()} for c in calls]
-        job = {"files": [str(file) for file in files], "setting": SETTINGS[setting], "calls": packed}
-        pickle.dump({**job, "timeout": timeout, "time_for": time_for}, self._process.stdin, protocol=4)
+        pickle.dump(list(map(_pack_job, jobs)), self._process.stdin, protocol=4)
         self._process.stdin.flush()
-        answer = self._receive()
-        if "failure" in answer:
-            raise PaddleFailure(FailureKind[answer["failure"]], answer.get("detail", ""))
-        outputs = [{name: _unpack(*packed) for name, packed in call.items()} for call in answer.pop("outputs")]
-        return PaddleRun(outputs, **answer)
+        return list(map(_unpack_answer, self._receive()))
 
     def _receive(self) -> Any:
         assert self._process.stdout
@@ -113,6 +115,18 @@ class Paddle:
             raise GraphoptError(
                 f"{self._python} cannot import Paddle. Install paddlepaddle there, or name another with --python."
             ) from None
+
+
+def _pack_job(job: Job) -> dict[str, Any]:
+    calls = [{n: (t.data.dtype.name, t.data.shape, t.data.tobytes(), t.lod) for n, t in c.items()} for c in job.calls]
+    return job._asdict() | {"files": list(map(str, job.files)), "setting": SETTINGS[job.setting].steps, "calls": calls}
+
+
+def _unpack_answer(answer: dict[str, Any]) -> PaddleRun | PaddleFailure:
+    if "failure" in answer:
+        return PaddleFailure(FailureKind[answer["failure"]], answer.get("detail", ""))
+    outputs = [{name: _unpack(*packed) for name, packed in call.items()} for call in answer.pop("outputs")]
+    return PaddleRun(outputs, **answer)
 
 
 def _unpack(dtype: str, shape: tuple[int, ...], raw: bytes, lod: list[list[int]]) -> Tensor:

@@ -1,17 +1,25 @@
 """Runs inside the user's Paddle interpreter, which need not have graphopt. Imports only Paddle and NumPy.
 
-Reads pickled jobs from standard input, one at a time, and answers each with a pickled dict. Each job runs in a
+Reads pickled lists of jobs from standard input, and answers each list with a dict for each job. A job runs in a
 forked child, because Paddle can abort, hang or corrupt its heap. Arrays are sent as (dtype, shape, bytes), since
 the two sides may have different major versions of NumPy. The answer to a job that failed has the key
 "failure", with the name of a `FailureKind` from paddle.py.
 """
 
+import contextlib
+import functools
+import gc
 import multiprocessing
+import multiprocessing.connection
 import os
 import pickle
+import signal
 import sys
 import time
 from typing import Any
+
+_MOST_AT_ONCE = 4  # Each holds a copy of the weights.
+_WALL_SECONDS_PER_CPU_SECOND = 4  # A deadlock uses no CPU time, so there is a limit on both.
 
 
 def _predictor(job: dict[str, Any]) -> Any:
@@ -36,6 +44,34 @@ def _call(predictor: Any, feeds: dict[str, Any]) -> dict[str, Any]:
     return {name: (handle.copy_to_cpu(), handle.lod()) for name, handle in handles.items()}
 
 
+def _jit_load(job: dict[str, Any]) -> Any:
+    """A function from feeds to results. They have no names here, so they are numbered."""
+    import paddle
+
+    paddle.disable_static()
+    layer = paddle.jit.load(os.path.splitext(job["files"][0])[0])
+    layer.eval()
+
+    def call(feeds: dict[str, Any]) -> dict[str, Any]:
+        results = layer(*(paddle.to_tensor(data) for data, _ in feeds.values()))
+        results = results if isinstance(results, (list, tuple)) else [results]
+        return {str(index): (each.numpy(), []) for index, each in enumerate(results)}
+
+    return call
+
+
+def _ir_for(job: dict[str, Any]) -> Any:
+    """Paddle 3 loads a ProgramDesc through `paddle.jit.load` only under its old IR."""
+    import paddle
+
+    needs_old = job["setting"] is None and not job["files"][0].endswith(".json")
+    return (
+        paddle.pir_utils.OldIrGuard()
+        if needs_old and not paddle.__version__.startswith("2.")
+        else contextlib.nullcontext()
+    )
+
+
 def _run_job(job: dict[str, Any]) -> dict[str, Any]:
     import numpy as np
     from paddle.base import core
@@ -45,44 +81,71 @@ def _run_job(job: dict[str, Any]) -> dict[str, Any]:
         for c in job["calls"]
     ]
     start = time.process_time()
-    predictor = _predictor(job)
+    call = _jit_load(job) if job["setting"] is None else functools.partial(_call, _predictor(job))
     load_seconds = time.process_time() - start
     loaded = core.host_memory_stat_current_value("Allocated", 0)
-    outputs = [_call(predictor, feeds) for feeds in calls]
+    outputs = [call(feeds) for feeds in calls]
     times: list[float] = []
     while job["time_for"] and (len(times) < 3 or sum(times) < job["time_for"]):
         start = time.process_time()
-        _call(predictor, calls[-1])
+        call(calls[-1])
         times.append(time.process_time() - start)
     return {
         "outputs": [{name: (d.dtype.name, d.shape, d.tobytes(), lod) for name, (d, lod) in o.items()} for o in outputs],
         "load_seconds": load_seconds,
         "call_seconds": min(times, default=0.0),
         "peak_bytes": core.host_memory_stat_peak_value("Allocated", 0) - loaded,
+        "total_seconds": time.process_time(),
     }
 
 
 def _child_main(job: dict[str, Any], pipe: Any) -> None:
+    if not job["time_for"]:  # The timer makes the CPU clock too coarse for timing.
+        signal.signal(signal.SIGPROF, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_PROF, job["timeout"])
     try:
-        pipe.send(_run_job(job))
+        with _ir_for(job):
+            pipe.send(_run_job(job))
     except Exception as error:
         lines = [line.strip() for line in str(error).splitlines() if line.strip()]
         cause = next((line for line in reversed(lines) if "Error" in line), " ".join(lines[-2:]))
         pipe.send({"failure": "RAISED", "detail": cause[:300]})
 
 
-def _run_in_child(job: dict[str, Any]) -> Any:
-    reader, writer = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.get_context("fork").Process(target=_child_main, args=(job, writer), daemon=True)
-    child.start()
-    writer.close()
-    try:
-        return reader.recv() if reader.poll(job["timeout"]) else {"failure": "HUNG"}
-    except EOFError:
-        return {"failure": "CRASHED"}
-    finally:
-        child.kill()
-        child.join()
+class _Child:
+    def __init__(self, job: dict[str, Any]) -> None:
+        self.pipe, writer = multiprocessing.Pipe(duplex=False)
+        self.deadline = time.monotonic() + _WALL_SECONDS_PER_CPU_SECOND * job["timeout"]
+        self._process = multiprocessing.get_context("fork").Process(target=_child_main, args=(job, writer), daemon=True)
+        self._process.start()
+        writer.close()
+
+    def finish(self) -> Any:
+        try:
+            return self.pipe.recv() if self.pipe.poll() else {"failure": "HUNG"}
+        except (EOFError, OSError):
+            self._process.join(1)
+            return {"failure": "HUNG" if self._process.exitcode == -signal.SIGPROF else "CRASHED"}
+        finally:
+            self._process.kill()
+            self._process.join()
+            self.pipe.close()
+
+
+def _run_all(jobs: list[dict[str, Any]]) -> list[Any]:
+    answers: dict[int, Any] = {}
+    running: dict[int, _Child] = {}
+    while len(answers) < len(jobs):
+        index = len(answers) + len(running)
+        if index < len(jobs) and len(running) < min(_MOST_AT_ONCE, os.cpu_count() or 1):
+            running[index] = _Child(jobs[index])
+            continue
+        patience = min(child.deadline for child in running.values()) - time.monotonic()
+        ready = multiprocessing.connection.wait([child.pipe for child in running.values()], max(patience, 0))
+        for index, child in list(running.items()):
+            if child.pipe in ready or child.deadline <= time.monotonic():
+                answers[index] = running.pop(index).finish()
+    return [answers[index] for index in range(len(jobs))]
 
 
 def main() -> None:
@@ -90,17 +153,20 @@ def main() -> None:
     os.dup2(2, 1)  # Paddle prints to standard output.
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", GLOG_minloglevel="3")
     del sys.path[0]  # This file's folder. Its paddle.py would shadow the real package.
+    gc.disable()  # Collecting slows the import, and makes each child copy the pages that it shares.
     import paddle
 
-    answer = paddle.__version__
+    gc.freeze()
+    gc.enable()
+    answer: Any = paddle.__version__
     while True:
         pickle.dump(answer, answers, protocol=4)
         answers.flush()
         try:
-            job = pickle.load(sys.stdin.buffer)
+            jobs = pickle.load(sys.stdin.buffer)
         except EOFError:
             os._exit(0)  # Paddle's own shutdown is slow.
-        answer = _run_in_child(job)
+        answer = _run_all(jobs)
 
 
 if __name__ == "__main__":

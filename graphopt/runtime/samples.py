@@ -14,8 +14,9 @@ from ..ir.types import storage_dtype
 from ..ops import get, info_of, needs_data
 
 Call = dict[str, Tensor]
-_BATCHES = (2, 3)
-# Sizes to try for an input's open dims after the batch. Each entry has one pair for each of the two batch sizes.
+_BATCHES = (1, 3, 2, 2)  # Of the calls in turn: it grows, shrinks and stays.
+_BATCHES_ABOVE_ONE = (2, 3, 2, 2)  # For a model that squeezes a batch of 1 away.
+# Sizes to try for an input's open dims after the batch. The second pair of each entry is for the second call.
 _SEQUENCE_SIZES = [((5, 6), (7, 4)), ((5, 5), (7, 7)), ((16, 16), (32, 32)), ((128, 128), (256, 256))]
 _IMAGE_SIZES = [((32, 64), (64, 32)), ((32, 32), (64, 64)), ((128, 256), (256, 128)), ((224, 224), (224, 224))]
 _SMALL_HINT = 64
@@ -42,18 +43,21 @@ class CallSizes(NamedTuple):
 
 
 def candidate_calls(graph: Graph, sampling: Sampling) -> Iterator[list[Call]]:
-    """Lists of calls to try, most promising first. Each has two calls at one size, then one at another."""
+    """Lists of calls to try, most promising first."""
     size_choices = _IMAGE_SIZES if any(len(value.type.shape or ()) >= 4 for value in graph.inputs) else _SEQUENCE_SIZES
-    batches = [sampling.batch_size or batch for batch in _BATCHES]
     hint_uses = ((_SMALL_HINT, False), (float("inf"), False), (float("inf"), True))
     seen = set()
-    for size_choice, hint_use, time_major in itertools.product(size_choices, hint_uses, (False, True)):
-        first, second = (CallSizes(batch, others, time_major, *hint_use) for batch, others in zip(batches, size_choice))
-        shapes = [_shapes(graph, sizes, sampling) for sizes in (first, second)]
+    choices = itertools.product((_BATCHES, _BATCHES_ABOVE_ONE), size_choices, hint_uses, (False, True))
+    for batches, size_choice, hint_use, time_major in choices:
+        calls = [
+            CallSizes(sampling.batch_size or batch, size_choice[index == 1], time_major, *hint_use)
+            for index, batch in enumerate(batches)
+        ]
+        shapes = [_shapes(graph, sizes, sampling) for sizes in calls]
         small = all(np.prod(shape, dtype=float) <= _LARGEST_INPUT for each in shapes for shape in each.values())
         if small and repr(shapes) not in seen:
             seen.add(repr(shapes))
-            yield [make_call(graph, sizes, sampling, seed) for seed, sizes in enumerate((first, first, second))]
+            yield [make_call(graph, sizes, sampling, seed) for seed, sizes in enumerate(calls)]
 
 
 def make_call(graph: Graph, sizes: CallSizes, sampling: Sampling, seed: int = 0) -> Call:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Status = Literal["passed", "partial", "failed", "skipped"]
+NOT_ON_PADDLE = "Paddle's load-time passes were not exercised"
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Verification:
     reasons: tuple[str, ...] = ()  # The fault, or what was left unchecked.
     compared: int = 0  # Tensors, over all calls.
     max_error: float = 0.0  # The largest absolute difference in an output.
-    culprit: str | None = None  # The pass and the rewrite that caused a failure.
+    culprit: str | None = None  # What caused a failure that withdrawing rewrites did not cure.
 
     @staticmethod
     def combine(parts: Sequence[Verification]) -> Verification:
@@ -33,3 +34,11 @@ class Verification:
 
 class RaisedFailure(Verification):
     """A failure in which the second model raised an error, as opposed to giving wrong results."""
+
+
+class RejectedInputsError(Exception):
+    """The original model does not accept the calls. `is_final` says that trying others would take too long."""
+
+    def __init__(self, message: str, is_final: bool = False) -> None:
+        super().__init__(message)
+        self.is_final = is_final

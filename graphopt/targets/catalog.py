@@ -11,6 +11,7 @@ from .target import MemoryModel, Target
 _CPU = Target(
     name="cpu",
     refused_ops=frozenset(),
+    jit_load_refuses=frozenset({"fusion_lstm", "fused_embedding_fc_lstm"}),  # It wants gradients, which they lack.
     accepts_newer_ops=True,
     has_onednn=True,
     fused_activations=fusions.POST_OPS,

@@ -37,6 +37,7 @@ class MemoryModel:
 class Target:
     name: str
     refused_ops: Set[str]  # No rewrite may add these.
+    jit_load_refuses: Set[str]  # A rewrite may add these, though `paddle.jit.load` may then raise.
     accepts_newer_ops: bool  # Whether a rewrite may add ops that the Paddle which saved the model did not have.
     has_onednn: bool  # Whether forms that are tuned to oneDNN's kernels pay.
 

@@ -35,10 +35,11 @@ def write_for_jit_load(model: Model, prefix: Path, with_info: bool) -> Path:
     return prefix
 
 
-def write_for_predictor(model: Model, prefix: Path) -> list[Path]:
+def write_for_predictor(model: Model, prefix: Path, with_info: bool = False) -> list[Path]:
     """Write a model, and return the arguments for `paddle.inference.Config`."""
     if model.stored_values():
-        return write_combined(model.graph, prefix, model.format)
+        write_for_jit_load(model, prefix, with_info)
+        return [prefix.with_name(prefix.name + suffix) for suffix in (model.format.suffix, PARAMS_SUFFIX)]
     # Paddle 2.6 loads a model that has no weights only from a folder.
     with reporting_os_errors(_REMEDY, prefix):
         write_file(prefix / model.format.folder_program, lambda file: file.write(model.encode()))

@@ -1,0 +1,38 @@
+"""The ways in which Paddle can load a model."""
+
+from typing import Any, NamedTuple
+
+JIT_LOAD = "jit-load"
+Step = tuple[Any, ...]  # A method of `paddle.inference.Config`, and its arguments.
+
+
+class Setting(NamedTuple):
+    description: str  # Follows Paddle's name in a message.
+    steps: tuple[Step, ...] | None  # None for `paddle.jit.load`, which uses no predictor.
+    needs_paddle_3: bool = False
+
+
+_NEW_IR = (("enable_new_ir", True), ("enable_new_executor", True))
+_PADDLEOCR = (
+    ("enable_mkldnn",), ("set_mkldnn_cache_capacity", 10), *_NEW_IR, ("set_optimization_level", 3),
+    ("enable_memory_optim",),
+)  # fmt: skip
+SETTINGS = {
+    # Paddle's own passes are sometimes wrong, so the results without them are the ones that count.
+    "reference": Setting("with ir_optim off", (("disable_mkldnn",), ("switch_ir_optim", False))),
+    "default": Setting("under the default predictor", ()),
+    "no-ir": Setting("with oneDNN alone", (("switch_ir_optim", False),)),
+    "no-onednn": Setting("without oneDNN", (("disable_mkldnn",),)),
+    "no-rnn-passes": Setting(
+        "without its recurrent fusions",
+        tuple(("delete_pass", f"{name}_fuse_pass") for name in ("fc_gru", "mul_gru", "mul_lstm")),
+    ),
+    "memory-optim": Setting("with enable_memory_optim()", (("enable_memory_optim",),)),
+    "unbounded-cache": Setting("with an unbounded oneDNN cache", (("set_mkldnn_cache_capacity", 0),)),
+    "new-executor": Setting("with the new executor", (("enable_new_executor", True),)),
+    "new-ir": Setting("under the new IR", _NEW_IR, needs_paddle_3=True),
+    "paddleocr": Setting("under PaddleOCR 3's settings", _PADDLEOCR, needs_paddle_3=True),
+    JIT_LOAD: Setting("through paddle.jit.load", None),
+}
+# What verification runs besides the reference. The slowest come first, since they run side by side.
+VERIFIED = (JIT_LOAD, "paddleocr", "default", "new-executor")
