@@ -9,7 +9,6 @@ import numpy as np
 
 from ..errors import GraphoptError
 from ..ir import Array, Graph, Lod, Tensor, Value
-from ..ir.dims import evaluate
 from ..ir.types import storage_dtype
 from ..ops import get, info_of, needs_data
 
@@ -99,8 +98,10 @@ def _shape(value: Value, sizes: CallSizes, sampling: Sampling) -> tuple[int, ...
     if value.name in sampling.data:
         return tuple(sampling.data[value.name].shape)
     shape = []
-    for axis, dim in enumerate(value.type.shape or ()):
-        hint = evaluate(dim, lambda symbol: symbol.hint or -1)
+    dims = value.type.shape or ()
+    declared = value.declared.shape if value.declared and value.declared.shape else dims
+    for axis, (dim, size) in enumerate(zip(dims, declared)):
+        hint = dim if isinstance(dim, int) else size if isinstance(size, int) and size > 0 else -1
         used = isinstance(dim, int) or (sizes.hinted_batch if axis == 0 else hint <= sizes.largest_hint)
         shape.append(hint if used else -1)
     open_axes = [axis for axis, size in enumerate(shape) if size < 0]

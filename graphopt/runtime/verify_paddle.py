@@ -16,6 +16,7 @@ from .samples import Call
 from .settings import JIT_LOAD, SETTINGS, VERIFIED
 from .verdict import RaisedFailure, RejectedInputsError, Verification
 
+_RETRIES = 16  # Of the original, when a fault comes and goes.
 _JIT_LOAD_REFUSES = {type for target in TARGETS.values() for type in target.jit_load_refuses}
 
 
@@ -83,11 +84,11 @@ class PaddleCheck:
         self._baselines |= self._outcomes(self._original, [each for each in unknown if each != "reference"])
         for setting in sorted(outcomes, key=list(SETTINGS).index):
             outcome, where = outcomes[setting], f"{name} {SETTINGS[setting].description}"
+            if outcome.fault and not self._is_inherited(setting, outcome):
+                outcome = self._confirm(model, setting, outcome)
             if outcome.fault and self._is_inherited(setting, outcome):
                 notes[setting] = f"{where} gets the original wrong too: {self._baselines[setting].fault}"
                 continue
-            if outcome.failure is FailureKind.HUNG:  # It may only be slow to load.
-                outcome = self._outcomes(model, [setting], patience=3)[setting]
             if outcome.fault:
                 self.failed_setting = setting
                 verdict = RaisedFailure if outcome.raised else Verification
@@ -96,6 +97,16 @@ class PaddleCheck:
             max_error = max(max_error, outcome.error)
         reasons = tuple(notes[each] for each in SETTINGS if each in notes)
         return Verification("partial" if "default" in notes else "passed", (name,), reasons, compared, max_error)
+
+    def _confirm(self, model: Files, setting: str, outcome: _Outcome) -> _Outcome:
+        """Run again before blaming `model`. It may only be slow to load, or Paddle may have a race."""
+        again = self._outcomes(model, [setting], patience=3)[setting]
+        if outcome.failure is FailureKind.HUNG:
+            return again
+        if again.fault != outcome.fault and setting != "reference" and self._baselines[setting].fault is None:
+            retries = (self._outcomes(self._original, [setting])[setting] for _ in range(_RETRIES))
+            self._baselines[setting] = next((each for each in retries if each.fault), _Outcome())
+        return outcome
 
     def _applies(self, setting: str, model: Files) -> bool:
         if setting == JIT_LOAD and (len(model.paths) == 1 or any(t.lod for t in self._calls[0].values())):
