@@ -1,14 +1,18 @@
 """Computes ahead of time what is the same in every call. State and random ops are never constants."""
 
-from graphopt.ir import Array, Dim, Expr, Op, Value
+from graphopt.ir import Array, Op, Value
 from graphopt.ops import (
     attr,
     get,
     is_pure,
     overriding,
+    result,
 )
 from graphopt.pipeline import Pass
 from graphopt.rewrite import Refusal, Rewriter, constant_of, emit_constant, evaluate_op, is_constant, rule
+
+from .common.fusions import require_no_faulty_fusion
+from .common.reshapes import static_target
 
 
 @rule()
@@ -34,7 +38,7 @@ def _compute(op: Op, wanted: list[Value], rewrite: Rewriter) -> dict[Value, Arra
     rewrite.require_room(sum(map(int, sizes)) - freed)
     results = evaluate_op(op, {value: rewrite.constant(value) for value in op.reads})
     if results is None or any(value not in results or results[value].lod for value in wanted):
-        raise Refusal(f"{op.type} cannot be computed ahead of time")
+        raise Refusal(f"{op.type} is not known to give Paddle's result on these constants")
     return {value: results[value].data for value in wanted}
 
 
@@ -48,22 +52,15 @@ def inline_static_operands(op: Op, rewrite: Rewriter) -> None:
             continue
         elements = [element for value in given for element in value.type.content or ()]
         if op.type == "reshape2":
-            elements = _reshape_target(op, elements)
+            elements = [*(static_target(op.input("X").type.shape or (), tuple(elements)) or elements)]
         if all(isinstance(element, int) and abs(element) < 2**31 for element in elements):
             changes |= {name: elements, **dict.fromkeys(slot for slot in slots if slot in op.inputs)}
     if changes:
+        if op.type == "reshape2":
+            require_no_faulty_fusion(result(op))
         if op.type == "slice" and len(op.reads) == 1 + sum(len(op.inputs.get(slot, ())) for slot in changes):
             changes["infer_flags"] = [1] * len(attr(op, "axes"))
         rewrite.update(op, **changes)
-
-
-def _reshape_target(op: Op, elements: list[Dim]) -> list[Dim]:
-    """Says "as in the input" (0) where that is proved, and "the rest" (-1) for one more open dim."""
-    source = op.input("X").type.shape or ()
-    target = [0 if isinstance(d, Expr) and source[axis : axis + 1] == (d,) else d for axis, d in enumerate(elements)]
-    if -1 not in target and sum(isinstance(dim, Expr) for dim in target) == 1:
-        return [-1 if isinstance(dim, Expr) else dim for dim in target]
-    return target
 
 
 CONSTANT_FOLDING = Pass(

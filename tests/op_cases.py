@@ -227,10 +227,10 @@ CASES = {
         y = pool2d(image) {pooling_type='avg', adaptive=True, global_pooling=True}
     """,
     "interpolate": """
-        y = nearest_interp(image) {scale=2.0}; z = nearest_interp(image) {scale=3.0, align_corners=False}; u = nearest_interp(image, pair)
-        y = nearest_interp_v2(image) {scale=[1.5, 0.5], align_corners=False}; z = nearest_interp_v2(image) {out_h=11, out_w=3}
-        y = nearest_interp_v2(nhwc, SizeTensor=[three, two]) {align_corners=False, data_layout='NHWC'}
-        ~ y = nearest_interp_v2(image, Scale=factors) {align_corners=False}; z = bilinear_interp_v2(image) {scale=[1.3, 1.7], align_corners=False}
+        y = nearest_interp(image) {interp_method='nearest', scale=2.0}; z = nearest_interp(image) {interp_method='nearest', scale=3.0, align_corners=False}; u = nearest_interp(image, pair) {interp_method='nearest'}; v = nearest_interp(image, pair)
+        y = nearest_interp_v2(image) {interp_method='nearest', scale=[1.5, 0.5], align_corners=False}; z = nearest_interp_v2(image) {interp_method='nearest', out_h=11, out_w=3}
+        y = nearest_interp_v2(nhwc, SizeTensor=[three, two]) {interp_method='nearest', align_corners=False, data_layout='NHWC'}
+        ~ y = nearest_interp_v2(image, Scale=factors) {interp_method='nearest', align_corners=False}; z = bilinear_interp_v2(image) {scale=[1.3, 1.7], align_corners=False}
         y = bilinear_interp(image, pair); z = bilinear_interp(image) {scale=2.0, align_corners=False, align_mode=0}
         y = bilinear_interp_v2(image) {scale=[1.5, 2.0], align_corners=False, align_mode=0}
         y = bilinear_interp_v2(image) {out_h=1, out_w=13, align_corners=False}; z = bilinear_interp_v2(image) {out_h=1, out_w=1, align_corners=False, align_mode=0}
@@ -243,7 +243,7 @@ CASES = {
         y = layer_norm(x, w4, positive) {begin_norm_axis=2}; z = layer_norm(image) {epsilon=0.001}; u = layer_norm(seq, Bias=w4)
         y = group_norm(image, w4, positive) {groups=2}; z = group_norm(nhwc, w4, positive) {groups=2, data_layout='NHWC'}
         y = instance_norm(image, w4, positive); z = instance_norm(x)
-        y = affine_channel(image, w4, positive); z = affine_channel(nhwc, w4, positive) {data_layout='NHWC'}; u = affine_channel(seq, w4, w4)
+        y = affine_channel(image, w4, positive) {data_layout='NCHW'}; v = affine_channel(nhwc, w4, positive); z = affine_channel(nhwc, w4, positive) {data_layout='NHWC'}; u = affine_channel(seq, w4, w4)
     """,
     "sequence": """
         y = sequence_pool(seq); z = sequence_pool(seq) {pooltype='SUM'}; u = sequence_pool(seq) {pooltype='SQRT'}

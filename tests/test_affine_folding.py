@@ -28,7 +28,7 @@ def image(*lines):
     "affine",
     [
         NORM.format("a"),
-        "affine_channel(a, s, t)",
+        "affine_channel(a, s, t) {data_layout='NCHW'}",
         "scale(a) {scale=2.0, bias=1.0, bias_after_scale=False}",
         "elementwise_sub(column, a)",
         "elementwise_sub(a, t) {axis=1}",
@@ -232,3 +232,34 @@ def test_layers_are_kept_from_paddles_slow_chained_kernel(check, width, scale, c
         fetch y
     """)
     assert (op_counts(result)["assign"], op_counts(result)["scale"]) == (copies, 0)
+
+
+def test_no_batch_norm_is_added_as_it_refuses_an_empty_batch(check):
+    program = image(
+        "c = conv2d(x, w)", "r = relu(c)", "a = elementwise_mul(r, column)", "y = elementwise_add(a, column)"
+    )
+    assert "batch_norm" not in op_counts(check(program))
+
+
+def test_affine_channel_takes_channels_last_by_default(check):
+    program = image("a = conv2d(x, point)", "y = affine_channel(a, s, t)")
+    assert op_counts(check(program, input_shapes={"x": (-1, 4, 4, 4)}, on_paddle=False))["affine_channel"] == 1
+
+
+def test_a_layer_norm_that_paddle_fuses_stays_as_it_is_spelt(check):
+    lines = [
+        "mean = reduce_mean(x) {dim=[-1], keep_dim=True}",
+        "centred = elementwise_sub(x, mean)",
+        "squared = elementwise_pow(centred, two)",
+        "variance = reduce_mean(squared) {dim=[-1], keep_dim=True}",
+        "padded = elementwise_add(variance, epsilon)",
+        "deviation = sqrt(padded)",
+        "normal = elementwise_div(centred, deviation)",
+        "scaled = elementwise_mul(normal, gamma)",
+        "shifted = elementwise_add(scaled, beta)",
+        "y = matmul_v2(shifted, w)",
+    ]
+    weights = ["two: float32[1] = [2]", "epsilon: float32[1] = [1e-5]", "gamma: float32[4]", "beta: float32[4]"]
+    head = ["feed x: float32[-1,3,4]", "weight w: float32[4,4]", *(f"weight {each}" for each in weights)]
+    program = "\n".join([*head, *lines, "fetch y"])
+    check(program, "\n".join(lines), passes=["affine-folding"], input_shapes={"x": (-1, 3, 4)})

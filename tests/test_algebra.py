@@ -13,13 +13,30 @@ def test_transposes_cancel_and_reshapes_merge(check):
         feed x: float32[-1,2,3,4]
         a = transpose2(x) {axis=[0, 2, 3, 1]}
         b = transpose2(a) {axis=[0, 3, 1, 2]}
-        c = flatten_contiguous_range(b) {start_axis=2, stop_axis=3}
+        c = reshape2(b) {shape=[0, 2, -1]}
         y = unsqueeze2(c) {axes=[1]}
         fetch y
         """,
         "y = reshape2(x) {shape=[0, 1, 2, -1]}",
-        input_shapes={"x": (-1, 2, -1, -1)},
     )
+
+
+def test_views_that_accept_an_empty_batch_do_not_become_a_reshape(check):
+    body = "a = flatten_contiguous_range(x) {start_axis=2, stop_axis=3}\ny = unsqueeze2(a) {axes=[1]}"
+    assert "reshape2" not in op_counts(check(f"feed x: float32[-1,2,3,4]\n{body}\nfetch y"))
+
+
+@pytest.mark.parametrize(
+    ("dims", "attrs"), [("-1,2,3,3", "interp_method='bilinear'"), ("-1,2,3,3,3", "interp_method='nearest'")]
+)
+def test_only_nearest_resizing_of_an_image_repeats_pixels(check, dims, attrs):
+    program = f"""
+        feed x: float32[{dims}]
+        var y: float32[{dims}]
+        y = nearest_interp(x) {{scale=2.0, align_corners=False, {attrs}}}
+        fetch y
+    """
+    assert op_counts(check(program, status="skipped", verify=False, on_paddle=False)) == {"nearest_interp": 1}
 
 
 def test_a_transpose_needs_no_squeezing(check):
@@ -129,7 +146,13 @@ def test_a_convolution_moves_before_upsampling(check, target, aligned, transpose
 
 @pytest.mark.parametrize(("scale", "kept"), [(2.0, 0), (4.0, 1)])
 def test_aligned_corners_repeat_pixels_only_when_doubling(check, scale, kept):
-    program = f"feed x: float32[-1,3,-1,-1]\ny = nearest_interp(x) {{scale={scale}, interp_method='nearest'}}\nfetch y"
+    program = f"""
+        feed x: float32[-1,3,-1,-1]
+        weight w: float32[3,3,1,1]
+        a = conv2d(x, w)
+        y = nearest_interp(a) {{scale={scale}, interp_method='nearest'}}
+        fetch y
+    """
     assert op_counts(check(program))["nearest_interp"] == kept
 
 

@@ -3,6 +3,7 @@ import pytest
 from harness import missed, op_counts
 
 from graphopt.analysis.constants import constant_of
+from graphopt.formats.text import parse_graph
 
 
 def test_a_constant_subgraph_becomes_one_weight(check):
@@ -108,4 +109,37 @@ def test_open_dims_and_the_declared_batch_are_not_frozen(check, dims):
 
 def test_static_shape_arithmetic_goes(check):
     check(SWAP_OPEN_DIMS.format("-1,-1,4"), "y = reshape2(x) {shape=[5, 2, 4]}", input_shapes={"x": (2, 5, 4)})
-    check(SWAP_OPEN_DIMS.format("-1,6,4"), "y = reshape2(x) {shape=[6, -1, 4]}", input_shapes={"x": (-1, 6, 4)})
+
+
+def test_a_reshape_gets_no_minus_one_as_that_refuses_an_empty_batch(check):
+    result = check(SWAP_OPEN_DIMS.format("-1,6,4"), input_shapes={"x": (-1, 6, 4)})
+    assert result.graph.fetches[0].producer.optional_input("Shape")
+
+
+def test_a_reshape_is_not_made_static_for_paddle_to_fuse_wrongly(check):
+    result = check("""
+        feed x: float32[-1,8,-1,-1]
+        weight w: float32[32,8,1,1]
+        weight target: int32[3] = [0, 32, -1]
+        a = conv2d(x, w)
+        flat = reshape2(a, Shape=target) {shape=[-1, 32, -1]}
+        rows = transpose2(flat) {axis=[0, 2, 1]}
+        y = matmul_v2(rows, rows) {trans_y=True}
+        fetch y
+    """)
+    assert "fuse the reshape" in missed(result)
+
+
+def test_the_magnitude_of_a_complex_number_is_real():
+    graph = parse_graph("feed x: complex64[-1]\ny = abs(x)\nfetch y")
+    assert graph.fetches[0].type.dtype == "float32"
+
+
+def test_a_folded_scalar_can_be_added_under_onednn(check):
+    check("""
+        feed x: float32[-1,4]
+        weight k: float32[]
+        zero = fill_any_like(k)
+        y = elementwise_add(x, zero)
+        fetch y, zero
+    """)

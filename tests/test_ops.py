@@ -1,12 +1,16 @@
 """Kernels and shape inference, held against real Paddle, and the registry that holds them."""
 
 import itertools
+import json
 import re
+import subprocess
+import sys
 import textwrap
 from typing import NamedTuple
 
 import numpy as np
 import pytest
+from conftest import PYTHONS
 from harness import save
 from op_cases import CALLS, CASES, FEEDS, PROGRAMS, WEIGHTS
 
@@ -142,6 +146,24 @@ def test_every_kernel_has_a_case():
     covered = {op.type for graph in graphs for op in graph.ops()}
     built_in = [info for info in ops.registered() if info.kernel and info.kernel.__module__.startswith("graphopt.")]
     assert {info.type for info in built_in} - covered == {"pad2d"}  # No tested Paddle can run it; see below.
+
+
+@pytest.mark.parametrize("python", PYTHONS)
+def test_defaults_are_paddles(python):
+    script = (
+        "import json, sys; from paddle.base import core; known = set(core.get_all_op_names()) & set(sys.argv);"
+        "print(json.dumps({type: core.get_op_attrs_default_value(type.encode()) for type in known}, default=str))"
+    )
+    command = [python or sys.executable, "-c", script, *(info.type for info in ops.registered())]
+    theirs = json.loads(subprocess.run(command, capture_output=True, check=True, timeout=120).stdout)
+    differing = {
+        (type, name)
+        for type, defaults in theirs.items()
+        for name, ours in ops.get(type).attrs.items()
+        if defaults.get(name, ours) != ours and not type.endswith("_grad")
+    }
+    assert len(theirs) > 100
+    assert differing == {("group_norm", "groups"), ("pool2d", "pooling_type")}  # Paddle refuses its own defaults here.
 
 
 def run(body):

@@ -4,7 +4,8 @@ import numpy as np
 
 from ..ir import Array, Op, Tensor, Value
 from ..ir.types import CARRIED_AS
-from ..ops import ExecutionContext, UnsupportedError, get, is_pure
+from ..ops import ExecutionContext, UnsupportedError, get, is_pure, needs_data
+from ..ops.folding import folding_domain
 
 _LARGEST_GENERATED = 1 << 22  # elements
 
@@ -34,10 +35,15 @@ def constant_of(value: Value) -> Array | None:
 
 
 def evaluate_op(op: Op, inputs: dict[Value, Array]) -> dict[Value, Tensor] | None:
-    """Run one op on known inputs. None if there is no kernel for it, or if it rejects them."""
+    """Run one op on known inputs. None unless its kernel accepts them, and is known to equal Paddle's on them."""
+    domain = folding_domain(op.type)
+    if domain is None:
+        return None
     try:
         with np.errstate(all="ignore"):
-            return ExecutionContext(op, get(op.type), lambda value: Tensor(inputs[value])).compute()
+            results = ExecutionContext(op, get(op.type), lambda value: Tensor(inputs[value])).compute()
+            operands = [inputs[value] for value in op.reads if needs_data(op, value)]
+            return results if domain(operands, [tensor.data for tensor in results.values()]) else None
     except (UnsupportedError, ValueError, LookupError, TypeError, ArithmeticError):
         return None
 

@@ -60,7 +60,7 @@ __all__ = [
     "BOOKKEEPING", "DEBUG", "ExecutionContext", "OpContext", "OpInfo", "ShapeContext", "Trait", "UnsupportedError",
     "aligned_shapes", "attr", "axis_of", "broadcast_axis", "dropout_factor", "explicit_paddings", "factor_slots",
     "fill_value", "get", "gradient_inplace", "has_overrides", "info_of", "is_channels_last", "is_identity", "is_loop",
-    "is_pure", "like", "lookup", "main_input", "marks_output", "may_alias", "needs_data", "overriding", "pad_borders", "product_scales",
-    "register", "registered", "replace_axis", "result", "scale_and_shift", "single_inplace", "traits", "transposes",
-    "unknown_attribute", "uses_running_statistics",
+    "is_pure", "like", "lookup", "main_input", "marks_output", "may_alias", "needs_data", "overriding", "pad_borders",
+    "product_scales", "register", "registered", "replace_axis", "result", "scale_and_shift", "single_inplace", "traits",
+    "transposes", "unknown_attribute", "uses_running_statistics",
 ]  # fmt: skip

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ..ir import Array
+from ..ir import Array, TensorType
 from .common import float32, like, positive_axis
-from .context import ExecutionContext, UnsupportedError
+from .context import ExecutionContext, ShapeContext, UnsupportedError
 from .layout import per_channel
 from .registry import OpInfo, register, single_inplace
 from .traits import ACTIVATION, DISCONTINUOUS, POINTWISE, ROWWISE, Trait
 
 _INPLACE = ("relu", "sigmoid", "tanh", "softmax")  # Others fail, or go wrong, under some predictor setting.
 _ON_INTEGERS_TOO = ("abs", "square", "sign")
+_MAGNITUDES = {"complex64": "float32", "complex128": "float64"}
 
 
 def sigmoid(x: Array) -> Any:
@@ -72,12 +73,16 @@ def _function(
 
     def kernel(ctx: ExecutionContext) -> Array:
         x = ctx.input("X")
-        if x.dtype.kind != "f" and type not in _ON_INTEGERS_TOO:
+        if x.dtype.kind not in ("fiub" if type in _ON_INTEGERS_TOO else "f"):
             raise UnsupportedError(f"no kernel for {type} of {x.dtype}")
         for name, usual in (fixed or {}).items():
             if ctx.attr(name) != usual:
                 raise UnsupportedError(f"versions of Paddle disagree on {type} with another {name}")
         return np.asarray(function(x, **{name: ctx.attr(name) for name in attrs}), x.dtype)
+
+    def infer(ctx: ShapeContext) -> TensorType:
+        x = like()(ctx)
+        return x._replace(dtype=_MAGNITUDES.get(x.dtype or "", x.dtype)) if type == "abs" else x
 
     ignored = ("data_format",) if type == "softmax" else ()
     info = OpInfo(
@@ -86,7 +91,7 @@ def _function(
         ("Out",),
         attrs | (fixed or {}),
         ignored,
-        infer=like(),
+        infer=infer,
         kernel=kernel,
         traits=traits,
         axis_attr="axis" if "axis" in attrs else None,

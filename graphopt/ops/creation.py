@@ -25,7 +25,7 @@ def fill_value(op: Op) -> float:
     if not text:
         number: float = 0.0 if op.type == "fill_zeros_like" else attr(op, "value")
         return number
-    return int(text) if text.lstrip("-").isdigit() else float(text)
+    return float(text)  # Paddle reads even an integer as a double, and so rounds one past 2**53.
 
 
 def literal_values(op: Op) -> list[Any]:

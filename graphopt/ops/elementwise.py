@@ -63,7 +63,8 @@ def _binary(
 
     def infer(ctx: ShapeContext) -> TensorType:
         x, y = ctx.input("X"), ctx.input("Y")
-        dtype = (x.dtype or y.dtype) if is_arithmetic else "bool"
+        dtypes = {x.dtype, y.dtype} - {None} if is_arithmetic else {"bool"}
+        dtype = dtypes.pop() if len(dtypes) == 1 else None  # Paddle promotes some mixed pairs.
         if x.shape is None or y.shape is None:
             return TensorType(dtype)
         type = TensorType(dtype, broadcast_shape(x.shape, y.shape, ctx.op.attrs.get("axis", -1)))
@@ -112,8 +113,9 @@ def _power(x: Array, y: Array) -> Any:
 
 
 def _equal(x: Array, y: Array) -> Any:
-    """Paddle takes floats within 1e-8 of each other as equal."""
-    return (x == y) | (np.abs(x - y) < 1e-8) if x.dtype.kind == "f" else x == y
+    if x.dtype.kind == "f" and ((x != y) & (np.abs(x - y) < 1e-8)).any():
+        raise UnsupportedError("only some versions of Paddle take floats within 1e-8 of each other as equal")
+    return x == y
 
 
 def _quotient(a: Dim, b: Dim) -> Dim:

@@ -83,9 +83,9 @@ def _interpolate(ctx: ExecutionContext) -> Array:
     return from_channels_last(ctx.op, x)
 
 
-def _register(type: str, method: str, scale: Any) -> None:
+def _register(type: str, scale: Any) -> None:
     attrs = {
-        "out_d": 0, "out_h": 0, "out_w": 0, "scale": scale, "interp_method": method, "align_corners": True,
+        "out_d": 0, "out_h": 0, "out_w": 0, "scale": scale, "interp_method": "bilinear", "align_corners": True,
         "align_mode": 1, "data_layout": "NCHW",
     }  # fmt: skip
     inputs = ("X", "OutSize", "SizeTensor", "Scale")
@@ -104,5 +104,5 @@ def _register(type: str, method: str, scale: Any) -> None:
 
 
 for _method in ("nearest", "bilinear"):
-    _register(f"{_method}_interp", _method, 0.0)
-    _register(f"{_method}_interp_v2", _method, [])
+    _register(f"{_method}_interp", 0.0)
+    _register(f"{_method}_interp_v2", [])

@@ -6,6 +6,8 @@ from ..ir import Array, Op, Shape
 
 
 def is_channels_last(op: Op) -> bool:
+    if op.type == "affine_channel":  # It alone takes AnyLayout, its default, to mean channels last.
+        return op.attrs.get("data_layout") != "NCHW"
     return (op.attrs.get("data_format") or op.attrs.get("data_layout")) in ("NLC", "NHWC", "NDHWC")
 
 

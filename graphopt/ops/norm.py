@@ -149,7 +149,7 @@ register(
         "affine_channel",
         ("X", "Scale", "Bias"),
         ("Out",),
-        {"data_layout": "NCHW"},
+        {"data_layout": "AnyLayout"},
         infer=_infer_scaled,
         kernel=lambda ctx: _channel_affine(ctx, ctx.input("X")),
         lod_from="X",

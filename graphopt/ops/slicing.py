@@ -33,7 +33,8 @@ class _Cut(NamedTuple):
 
     def length(self, size: Dim) -> Dim:
         if self.is_static and isinstance(size, int) and not self.is_ambiguous:
-            return len(range(size)[slice(*self)])
+            overshoots = self.step < 0 and self.end < -size  # Paddle 2.6 then stops short of the first element.
+            return unknown_dim() if overshoots else len(range(size)[slice(*self)])
         start, end = _position(self.start, size), _position(self.end, size)
         if start is None or end is None or not isinstance(self.step, int) or self.step < 0:
             return unknown_dim()

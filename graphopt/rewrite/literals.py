@@ -18,7 +18,8 @@ def emit_literal(rewrite: Rewriter, data: Array) -> Value:
     """An op without inputs that makes `data`. Unlike a weight, it needs no weight file."""
     rewrite.require(fits_in_op(data), f"no op makes a {data.dtype} constant of this size")
     shape, dtype = list(data.shape), DTYPE_CODES[data.dtype.name]
-    if _is_uniform(data):
+    # oneDNN's fill_constant gives a scalar a layout that its add then refuses.
+    if _is_uniform(data) and (data.ndim or data.dtype.name != "float32"):
         number = data.flat[0].item()
         return rewrite.emit("fill_constant", shape=shape, dtype=dtype, value=float(number), str_value=repr(number + 0))
     # Paddle 2 reads the list that is named after the dtype, and Paddle 3 reads `values`.

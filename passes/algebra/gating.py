@@ -7,6 +7,7 @@ from graphopt.ops import attr, result
 from graphopt.rewrite import Rewriter, rule
 
 from ..common.affine_maps import Affine, emit_affine
+from ..common.rounding import require_tolerant_readers
 
 
 @rule("elementwise_add")
@@ -20,6 +21,7 @@ def factor_gate(add: Op, rewrite: Rewriter) -> None:
         gate = mul.input(slot)
         is_smaller = gate.type.dims.count(1) - gate.type.rank > x.type.dims.count(1) - x.type.rank
         if is_smaller and x.type.rank == product.type.rank and product.type.lod == result(add).type.lod:
+            require_tolerant_readers(result(add))
             operands = {"X": x, "Y": x, slot: emit_affine(rewrite, gate, Affine(shift=np.ones(1)), None)}
             rewrite.replace(result(add), rewrite.emit("elementwise_mul", **operands, axis=attr(mul, "axis")))
             return

@@ -1,8 +1,11 @@
 """Ops that only move data: two in a row become one, and zero padding joins the convolution behind it."""
 
-from graphopt.ir import Expr, Op, Value
+from graphopt.ir import Op, Value
 from graphopt.ops import attr, explicit_paddings, has_overrides, is_channels_last, pad_borders, result, traits
 from graphopt.rewrite import Rewriter, rule
+
+from ..common.fusions import require_no_faulty_fusion
+from ..common.reshapes import static_target
 
 
 @rule(traits.TRANSPOSE)
@@ -14,6 +17,8 @@ def merge_transposes(second: Op, rewrite: Rewriter) -> None:
     x, inner = first.input("X"), attr(first, "axis")
     order = [inner[axis] % len(inner) for axis in attr(second, "axis")]
     if result(first).sole_reader or order == sorted(order):
+        if x.made_by("reshape2"):
+            require_no_faulty_fusion(x)
         rewrite.update(second, X=x, axis=order)
 
 
@@ -24,12 +29,12 @@ def merge_reshapes(second: Op, rewrite: Rewriter) -> None:
     if first is None or first.block is not second.block or not result(first).sole_reader:
         return
     x, y = first.input("X"), result(second)
-    # 0 copies the input's dim, and -1 takes what is left.
-    shape = [
-        (0 if x.type.dims[axis : axis + 1] == (dim,) else -1) if isinstance(dim, Expr) else dim
-        for axis, dim in enumerate(y.type.dims)
-    ]
-    if shape and shape.count(-1) <= 1 and 0 not in y.type.dims and not (x.type.lod or y.type.lod):
+    # Other views accept an empty batch where a reshape does not, so one of the two must be a reshape already.
+    reshapes = [op for op in (first, second) if "shape" in op.attrs]
+    may_infer = any(-1 in attr(op, "shape") and not has_overrides(op) for op in reshapes)
+    shape = static_target(x.type.dims, y.type.dims, may_infer=may_infer)
+    if reshapes and shape and 0 not in y.type.dims and not (x.type.lod or y.type.lod):
+        require_no_faulty_fusion(y)
         rewrite.replace(y, rewrite.emit("reshape2", X=x, shape=shape))
 
 
@@ -47,6 +52,8 @@ def transpose_without_squeezing(last: Op, rewrite: Rewriter) -> None:
         kept = [axis for axis in range(x.type.rank) if axis != unit]
         order = [kept[axis] for axis in attr(transpose, "axis")]
         order.insert(added[0], unit)
+        if x.made_by("reshape2"):
+            require_no_faulty_fusion(result(last), transposed=True)
         rewrite.replace(result(last), rewrite.emit("transpose2", X=x, axis=order))
 
 

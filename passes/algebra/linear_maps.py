@@ -10,6 +10,7 @@ from graphopt.rewrite import Rewriter, rule
 
 from ..common.layers import Layer
 from ..common.linear import LINEAR_OPS, Linear
+from ..common.rounding import peak, require_in_range, require_small_shift, require_tolerant_readers
 
 _MOST_MULTIPLICATIONS = 2**32  # Keeps the tool itself quick on huge weights.
 _BLOCK = 16
@@ -34,7 +35,12 @@ def merge_consecutive_linears(op: Op, rewrite: Rewriter) -> None:
         return
     matrix = second.kernel(rewrite)[0, :, :, 0].astype(np.float64) * second.gain
     kernel = np.tensordot(matrix, inner.kernel(rewrite)[0], 1)[None]
-    bias = matrix @ np.broadcast_to(first.bias(rewrite), middle) + second.own_bias(rewrite)
+    shift = np.broadcast_to(first.bias(rewrite), middle)
+    require_in_range(peak(kernel))
+    require_small_shift(shift)
+    require_small_shift(np.abs(matrix) @ np.abs(shift))
+    require_tolerant_readers(second.output)
+    bias = matrix @ shift + second.own_bias(rewrite)
     rewrite.replace(second.output, inner.rebuild(rewrite, inner.input, kernel, bias))
 
 
@@ -54,7 +60,10 @@ def merge_parallel_linears(add: Op, rewrite: Rewriter) -> None:
     window = [int(size) for size in small.weight.type.dims[2:]]
     kernel: Array = small.kernel(rewrite) * (small.gain / large.gain)
     kernel = np.pad(kernel.reshape(*kernel.shape[:3], *window), [(0, 0)] * 3 + margins).reshape(*kernel.shape[:3], -1)
-    bias = layers[0].bias(rewrite) + layers[1].bias(rewrite)
+    biases = [layer.bias(rewrite) for layer in layers]
+    require_small_shift(np.abs(biases[0]) + np.abs(biases[1]))
+    require_tolerant_readers(result(add))
+    bias = biases[0] + biases[1]
     rewrite.replace(result(add), large.rebuild(rewrite, large.input, large.kernel(rewrite) + kernel, bias))
 
 
@@ -83,8 +92,8 @@ def merge_sibling_convolutions(op: Op, rewrite: Rewriter) -> None:
     kernel = np.concatenate([first.kernel(rewrite), second.kernel(rewrite)], 1)
     bias = np.concatenate([np.broadcast_to(layer.bias(rewrite), width) for layer, width in zip(layers, widths)])
     both = rewrite.emit("relu", X=first.rebuild(rewrite, first.input, kernel, bias))
-    split = rewrite.emit_op("split", {"X": both, "axis": 1, "sections": widths}, {"Out": 2})
-    for relu, part in zip(relus, split.outputs["Out"]):
+    for relu, start, end in zip(relus, (0, widths[0]), (widths[0], sum(widths))):  # `split` refuses an empty batch.
+        part = rewrite.emit("slice", Input=both, axes=[1], starts=[start], ends=[end], infer_flags=[1])
         rewrite.replace(result(relu), part)
 
 

@@ -7,8 +7,10 @@ from graphopt.ops import attr, axis_of, explicit_paddings, has_overrides, is_cha
 from graphopt.rewrite import Rewriter, rule
 
 from ..common.layers import Layer
+from ..common.rounding import peak, require_in_range, require_tolerant_readers
 
 _FEWEST_CHANNELS = 16  # With fewer, oneDNN's transposed convolution loses what it saves.
+_MOST_OPS_BACK = 16
 _FACTORS = (2, 4, 8, 16, 32)  # Other factors round, so that a pixel is not always repeated equally often.
 
 
@@ -18,6 +20,8 @@ def repeat_pixels(op: Op, rewrite: Rewriter) -> None:
     factor = _repeats(op)
     is_fast = op.type == "nearest_interp_v2" and not has_overrides(op) and not attr(op, "align_corners")
     if factor and not is_fast and rewrite.target.has_onednn and not op.input("X").type.lod:
+        # On Paddle 2.6 the fast form refuses an empty batch, as a convolution does.
+        rewrite.require(_follows_convolution(op), "no convolution comes before it")
         rewrite.replace(result(op), _enlarged(rewrite, op.input("X"), factor))
 
 
@@ -40,7 +44,9 @@ def convolve_before_upsampling(conv: Op, rewrite: Rewriter) -> None:
     is_coarse = np.repeat([part in coarse for part in parts], [int(part.type.dims[1]) for part in parts])
     if min(is_coarse.sum(), outputs) < _FEWEST_CHANNELS or 2 * is_coarse.sum() < inputs:
         return
+    require_tolerant_readers(layer.output)
     kernel = layer.linear.kernel(rewrite)
+    require_in_range(peak(kernel))
     flipped = kernel[0, :, is_coarse].reshape(-1, outputs, 3, 3)[:, :, ::-1, ::-1]
     spread = np.zeros((*flipped.shape[:2], 4, 4), kernel.dtype)
     for row, column in np.ndindex(2, 2):
@@ -100,6 +106,15 @@ def merge_transposed_convolutions(op: Op, rewrite: Rewriter) -> None:
     rewrite.replace(y, rewrite.emit("pixel_shuffle", X=tiles, upscale_factor=outer * inner))
 
 
+def _follows_convolution(op: Op) -> bool:
+    earlier: Op | None = op
+    for _ in range(_MOST_OPS_BACK):
+        earlier = earlier.reads[0].producer if earlier and earlier.reads else None
+        if earlier and earlier.type in traits.CONVOLUTION:
+            return True
+    return False
+
+
 def _is_fused(op: Op, rewrite: Rewriter) -> bool:
     is_fused = op.type in traits.ACTIVATION and op.type in rewrite.target.fused_activations
     return is_fused and op.type != "leaky_relu"  # Paddle 3.3's new IR crashes as it fuses that one.
@@ -126,7 +141,8 @@ def _upsampling_factor(value: Value) -> int | None:
 
 def _repeats(op: Op) -> int | None:
     """How often an interpolation repeats each pixel along both axes, if that is all that it does."""
-    if is_channels_last(op) or overriding(op, "scale"):
+    is_nearest = attr(op, "interp_method") == "nearest"  # Paddle goes by this, and not by the op's type.
+    if not is_nearest or op.input("X").type.rank != 4 or is_channels_last(op) or overriding(op, "scale"):
         return None
     height, width = op.input("X").type.dims[2:]
     for factor in (2,) if attr(op, "align_corners") else _FACTORS:

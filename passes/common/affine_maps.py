@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +17,12 @@ from graphopt.ops import (
     is_pure,
     overriding,
     result,
-    scale_and_shift,
     traits,
 )
 from graphopt.rewrite import Rewriter, is_constant
+
+from .fusions import is_in_layer_norm
+from .rounding import peak, require_in_range, require_kept, require_small_shift
 
 AFFINE_OPS = ("scale", "batch_norm", "affine_channel", "dropout", traits.ARITHMETIC)
 _ONE, _ZERO = np.ones(1), np.zeros(1)
@@ -63,35 +64,40 @@ class Step(NamedTuple):
         step = _arithmetic_step(op) if op.type in traits.ARITHMETIC else _other_step(op)
         if step is None or step.input.type.dtype not in ("float32", "float64") or result(op).is_state:
             return None
+        if op.type in traits.ARITHMETIC and is_in_layer_norm(op):
+            return None
         before, after = step.input.type, result(op).type
         return step if (before.shape, before.lod) == (after.shape, after.lod) else None
 
-    def affine(self, rewrite: Rewriter) -> Affine:
+    def parts(self, rewrite: Rewriter) -> list[Affine]:
+        """The maps that the op applies in turn. Each multiplies, and then adds."""
         op = self.op
 
         def vector(slot: str) -> Array:
             return rewrite.constant(op.input(slot)).astype(np.float64).ravel()
 
         if op.type == "scale":
-            given = [overriding(op, name) for name in ("scale", "bias")]
-            scale, shift = scale_and_shift(op, *(rewrite.constant(each[0]).item() if each else None for each in given))
-            return Affine(_ONE * scale, _ONE * shift)
-        if op.type == "dropout":
-            return Affine(_ONE * dropout_factor(op))
-        if op.type == "affine_channel":
-            return Affine(vector("Scale"), vector("Bias"))
-        if op.type == "batch_norm":
-            scale = (vector("Scale") if op.optional_input("Scale") else _ONE) / np.sqrt(
-                vector("Variance") + attr(op, "epsilon")
+            scale, bias = (
+                _ONE * (rewrite.constant(given[0]).item() if (given := overriding(op, name)) else attr(op, name))
+                for name in ("scale", "bias")
             )
-            return Affine(scale, (vector("Bias") if op.optional_input("Bias") else _ZERO) - vector("Mean") * scale)
+            return [Affine(scale, bias)] if attr(op, "bias_after_scale") else [Affine(shift=bias), Affine(scale)]
+        if op.type == "dropout":
+            return [Affine(_ONE * dropout_factor(op))]
+        if op.type == "affine_channel":
+            return [Affine(vector("Scale"), vector("Bias"))]
+        if op.type == "batch_norm":
+            scale = vector("Scale") if op.optional_input("Scale") else _ONE
+            bias = vector("Bias") if op.optional_input("Bias") else _ZERO
+            deviation = np.sqrt(vector("Variance") + attr(op, "epsilon"))
+            return [Affine(shift=-vector("Mean")), Affine(scale / deviation, bias)]
         constant_first = op.input("X") is not self.input
         constant = vector("X" if constant_first else "Y")
         if op.type == "elementwise_add":
-            return Affine(shift=constant)
+            return [Affine(shift=constant)]
         if op.type == "elementwise_sub":
-            return Affine(-_ONE, constant) if constant_first else Affine(shift=-constant)
-        return Affine(constant if op.type == "elementwise_mul" else 1 / constant)
+            return [Affine(-_ONE, constant) if constant_first else Affine(shift=-constant)]
+        return [Affine(constant if op.type == "elementwise_mul" else 1 / constant)]
 
 
 def _arithmetic_step(op: Op) -> Step | None:
@@ -149,14 +155,35 @@ class Chain:
         return [step.op for step in self.steps]
 
     def affine(self, rewrite: Rewriter) -> Affine:
+        """The whole chain as one map. Refuses if that would round much worse than its steps do."""
+        total = Affine()
+        moved = _ZERO  # The size of the shifts so far, in the units of the latest result.
         with np.errstate(all="ignore"):
-            affine = reduce(Affine.then, (step.affine(rewrite) for step in self.steps))
-        largest = max(np.abs(affine.scale).max(), np.abs(affine.shift).max())
-        rewrite.require(largest < 1e30 and not np.isnan(affine.shift).any(), "a constant is huge or not finite")
-        return affine
+            for step in self.steps:
+                for part in (part for part in step.parts(rewrite) if part.scales or part.shifts):
+                    # A norm knows the spread of its input, so only what it scales a shift to counts.
+                    if step.op.type != "batch_norm":
+                        require_small_shift(moved)
+                        require_kept(part.shift, total.shift * part.scale)
+                    moved = moved * np.abs(part.scale)
+                    if step.op.type != "batch_norm" or part.scales:
+                        require_small_shift(moved)
+                    total, moved = total.then(part), moved + np.abs(part.shift)
+        require_in_range(peak(total.scale))
+        require_in_range(max(peak(total.shift), 1.0))
+        return total
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether `x * scale + shift` rounds just as the chain does."""
+        return len(self.steps) == 1 and self.ops[0].is_a("elementwise_add", "elementwise_sub", "elementwise_mul")
+
+    @property
+    def has_norm(self) -> bool:
+        return any(op.type == "batch_norm" for op in self.ops)
 
 
-def emit_affine(rewrite: Rewriter, x: Value, affine: Affine, axis: int | None) -> Value:
+def emit_affine(rewrite: Rewriter, x: Value, affine: Affine, axis: int | None, *, as_norm: bool = False) -> Value:
     """Plan the cheapest ops that compute a map. There are two only where `has_single_op` is false."""
     if axis is None and rewrite.target.accepts_scale_of(x):
         return rewrite.emit("scale", X=x, scale=affine.scale[0], bias=affine.shift[0])
@@ -168,7 +195,7 @@ def emit_affine(rewrite: Rewriter, x: Value, affine: Affine, axis: int | None) -
     if axis is None and affine.scales and affine.shifts and affine.is_invertible:  # Paddle fuses these two.
         shifted = rewrite.emit("elementwise_add", X=x, Y=weight(affine.shift / affine.scale, "shift"))
         return rewrite.emit("scale", X=shifted, scale=affine.scale[0])
-    if affine.scales and affine.shifts and has_single_op(rewrite, x, axis):
+    if affine.scales and affine.shifts and has_single_op(rewrite, x, axis, as_norm=as_norm):
         epsilon = 2.0**-17
         return rewrite.emit(
             "batch_norm",
@@ -187,6 +214,6 @@ def emit_affine(rewrite: Rewriter, x: Value, affine: Affine, axis: int | None) -
     return rewrite.emit("elementwise_add", X=x, Y=weight(affine.shift, "shift"), axis=along) if affine.shifts else x
 
 
-def has_single_op(rewrite: Rewriter, x: Value, axis: int | None) -> bool:
-    """Whether `scale` serves, or else batch_norm, which every consumer has for images and which fuses a relu."""
-    return rewrite.target.accepts_scale_of(x) if axis is None else axis == 1 and x.type.rank == 4
+def has_single_op(rewrite: Rewriter, x: Value, axis: int | None, *, as_norm: bool) -> bool:
+    """Whether `scale` serves, or else batch_norm. That refuses an empty batch, so it only replaces another."""
+    return rewrite.target.accepts_scale_of(x) if axis is None else as_norm and axis == 1 and x.type.rank == 4
