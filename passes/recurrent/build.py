@@ -7,7 +7,7 @@ import numpy as np
 
 from graphopt.ir import DTYPE_CODES, Op, Value
 from graphopt.ops import fill_value, info_of, overriding, result, traits
-from graphopt.rewrite import Rewriter, constant_of, emit_literal, evaluate_op
+from graphopt.rewrite import Refusal, Rewriter, constant_of, emit_literal, evaluate_op
 
 
 class Builder:
@@ -119,7 +119,8 @@ class Builder:
         if op is None:
             return self.rewrite.constant(value)
         results = evaluate_op(op, {source: self.data(source) for source in op.reads})
-        assert results is not None, f"{op.type} has a kernel"
+        if results is None:
+            raise Refusal(f"{op.type} cannot be computed ahead of time on these weights")
         return results[value].data
 
     def _shape(self, dims: Sequence[int | Value], slot: str) -> dict[str, Any]:
