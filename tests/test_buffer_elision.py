@@ -26,7 +26,7 @@ def around(line):
     ],
 )
 def test_identities_go(check, line):
-    check(around(line), "a = relu(x)\ny = tanh(a)", **ONLY)
+    check(around(line), "a = relu(x)\ny = tanh(a)", input_shapes={"x": (-1, 3, 4)}, **ONLY)
 
 
 @pytest.mark.parametrize(
