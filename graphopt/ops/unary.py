@@ -12,6 +12,7 @@ from .context import ExecutionContext, ShapeContext, UnsupportedError
 from .registry import Computed, Inferred, OpInfo, register, single_inplace
 from .traits import POINTWISE
 
+GUARD_NAME = "graphopt.guard"  # The start of the name of a guard's result.
 _LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
 
@@ -56,6 +57,11 @@ def marks_output(op: Op) -> bool:
     `paddle.jit.load` deletes it, whatever its attributes, and returns its input. So it must stay just as it is.
     """
     return op.type == "scale" and any(v.name.startswith("save_infer_model/scale_") and v.is_output for v in op.writes)
+
+
+def is_guard(op: Op) -> bool:
+    """Whether `op` is a copy that graphopt put between two ops, to keep a runtime from fusing them."""
+    return any(value.name.startswith(GUARD_NAME) and value.reader_count for value in op.writes)
 
 
 def _infer_scale(ctx: ShapeContext) -> TensorType:
@@ -115,6 +121,7 @@ register(
         ("Out",),
         infer=lambda ctx: ctx.element_type("X"),
         kernel=_assign,
+        pure=lambda op: not is_guard(op),
         may_alias=True,
         identity=lambda op: op.input("X").kind == "tensor",
     )
@@ -197,7 +204,7 @@ register(
             "fix_seed": False,
             "seed": 0,
         },
-        pure=_is_inference_dropout,
+        pure=lambda op: _is_inference_dropout(op) and not is_guard(op),
         infer=_infer_dropout,
         kernel=_dropout,
         traits=(POINTWISE,),

@@ -43,9 +43,9 @@ class PassManager:
         self._passes = passes
         self._after_pass = after_pass
         target = TARGETS[options.target]
-        planner = target.memory.planner(graph, Sizes(graph, options.batch_size))
+        baseline = target.survey(graph, Sizes(graph, options.batch_size))
         weight_limit = int(weight_bytes(graph.values()) * (1 + options.max_growth / 100)) + _FREE_GROWTH
-        self._run = Run(graph, options, target, planner, weight_limit, most_rewrites, withdrawn)
+        self._run = Run(graph, options, target, baseline, weight_limit, most_rewrites, withdrawn)
         self._input_op_types = {op.type for op in graph.ops()}
 
     @property
@@ -68,7 +68,7 @@ class PassManager:
         if graph.outputs:
             # Guards are exempt from `most_rewrites`. Without them, Paddle's faults would be blamed on a rewrite.
             unlimited = replace(self._run, most_rewrites=None, history=[])
-            self._apply(Pass(FITTING, "", target.guards, target.finish), unlimited, self.fitting)
+            self._apply(Pass(FITTING, "", run=target.guard), unlimited, self.fitting)
             if naming_passes or self.history or unlimited.history:
                 target.separate_names(graph)
         for each in naming_passes:

@@ -11,7 +11,7 @@ from ..options import Options
 from .record import Rewrite
 
 if TYPE_CHECKING:
-    from ..targets import PlannerModel, Target
+    from ..targets import Baseline, Target
 
 WITHDRAWN = "it failed a check, and was withdrawn"
 
@@ -34,7 +34,7 @@ class Run:
     graph: Graph
     options: Options
     target: Target
-    input_planner: PlannerModel  # What the runtime's own memory planner makes of the program before any pass.
+    baseline: Baseline  # What the input program was like on the target.
     weight_limit: int  # The bytes that all weights together may take.
     most_rewrites: int | None = None  # Later rewrites are not applied, which is how a fault is traced.
     withdrawn: Sequence[Withdrawal] = ()

@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 
-from .predictor import fusions, guards, layouts, sharing
+from .predictor import forms, fusions, guards, layouts, new_ir_guards, sharing
 from .predictor.memory_optim import MemoryOptim
 from .predictor.name_check import check_names
 from .predictor.naming import separate_names
-from .target import MemoryModel, Target
+from .target import Baseline, MemoryModel, Target
+
+# A barrier for the new IR alone would hide a pattern from the guards of the old IR, so those come first.
+_SAFETY = (guards.AGAINST_WRONG_RESULTS, new_ir_guards.GUARDS, [new_ir_guards.keep_out_of_place])
 
 _CPU = Target(
     name="cpu",
@@ -16,9 +19,10 @@ _CPU = Target(
     has_onednn=True,
     fused_activations=fusions.POST_OPS,
     fuses_bias_into=fusions.TAKES_BIAS,
-    misfuses=guards.misfuses,
+    needs_copy=guards.needs_copy,
     accepts_scale_of=guards.accepts_scale_of,
-    guards=(guards.keep_apart, guards.keep_layers_apart, guards.broadcast_without_axis),
+    survey=lambda graph, sizes: Baseline(MemoryOptim(graph, sizes), layouts.plain_outputs(graph)),
+    guards=([guards.chained_layers], *_SAFETY),
     finish=guards.keep_a_weight,
     separate_names=separate_names,
     check_names=check_names,
@@ -26,11 +30,12 @@ _CPU = Target(
         planner=MemoryOptim,
         obstacle=sharing.obstacle,
         shareable_values=sharing.shareable_values,
-        may_share_result=layouts.sets_own_layout,
+        may_share_result=forms.may_share_result,
+        may_swap_operands=layouts.has_operands_of_one_layout,
         may_fuse=fusions.may_fuse,
         is_fused_away=fusions.is_fused_away,
         may_become_residual=fusions.may_become_residual,
-        conversions=layouts.conversions,
+        conversions=forms.conversions,
         trusts_declared_dims=sharing.trusts_declared_dims,
     ),
 )
@@ -43,7 +48,7 @@ _PORTABLE = replace(
     refused_ops=frozenset({"fusion_lstm", "fused_embedding_fc_lstm", "im2sequence", "gru", "unstack"}),
     accepts_newer_ops=False,
     has_onednn=False,
-    guards=(guards.keep_apart, guards.broadcast_without_axis),
+    guards=_SAFETY,
 )
 
 TARGETS = {target.name: target for target in (_CPU, _PORTABLE)}

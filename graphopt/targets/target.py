@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from ..ir import Block, Graph, Op, Value
 from ..rewrite import Rewriter, Rule, Sizes
@@ -18,6 +18,13 @@ class PlannerModel(Protocol):
         """With the runtime's own memory planner on."""
 
 
+class Baseline(NamedTuple):
+    """What the input program has on a runtime, and the output must not lose."""
+
+    memory: PlannerModel
+    plain_outputs: Set[str]  # The names of the outputs that are not in a layout of the runtime's own.
+
+
 @dataclass(frozen=True)
 class MemoryModel:
     """How a runtime stores values, and when two of them may have one variable."""
@@ -25,6 +32,7 @@ class MemoryModel:
     planner: Callable[[Graph, Sizes], PlannerModel]
     obstacle: Callable[[Graph], str | None]  # Why a program may share no variable at all.
     shareable_values: Callable[[Block], set[Value]]
+    may_swap_operands: Callable[[Op], bool]  # Whether the result is laid out alike with X and Y exchanged.
     may_share_result: Callable[[Op], bool]  # Whether an op may write a variable that another op has written.
     may_fuse: Callable[[Op, Value, Op], bool]  # Whether a value's writer and reader might become one op.
     is_fused_away: Callable[[Value], bool]  # Whether they are sure to, so that the value is never stored.
@@ -44,15 +52,21 @@ class Target:
     # Load-time fusions, which rules keep to.
     fused_activations: Set[str]  # The ops that are fused into the convolution or product before them.
     fuses_bias_into: Set[str]  # The convolutions that take in the add of a bias.
-    misfuses: Callable[[Value, Op], bool]  # Whether it goes wrong, or slow, if an op reads a value directly.
+    needs_copy: Callable[[Op], bool]  # Whether the model is faster with a copy than without it.
     accepts_scale_of: Callable[[Value], bool]  # Whether a `scale` op may read a value.
 
     # Fitting, the last stage of every run.
-    guards: Sequence[Rule]
+    survey: Callable[[Graph, Sizes], Baseline]  # Notes what the input program is like, before any pass.
+    guards: Sequence[Sequence[Rule]]  # Each group is applied to the whole program before the next.
     finish: Callable[[Rewriter], None]  # Work on the whole program, after the guards.
     separate_names: Callable[[Graph], None]  # Undoes the sharing that rewrites may have made unsafe.
     check_names: Callable[[Graph], None]  # Raises `BrokenGraphError` unless the final names are safe.
     memory: MemoryModel
+
+    def guard(self, rewrite: Rewriter) -> None:
+        for rules in self.guards:
+            rewrite.apply_rules(rules)
+        self.finish(rewrite)
 
     def accepts(self, op_type: str) -> bool:
         return op_type not in self.refused_ops

@@ -116,8 +116,7 @@ def _follows_convolution(op: Op) -> bool:
 
 
 def _is_fused(op: Op, rewrite: Rewriter) -> bool:
-    is_fused = op.type in traits.ACTIVATION and op.type in rewrite.target.fused_activations
-    return is_fused and op.type != "leaky_relu"  # Paddle 3.3's new IR crashes as it fuses that one.
+    return op.type in traits.ACTIVATION and op.type in rewrite.target.fused_activations
 
 
 def _is_plain(conv: Op) -> bool:

@@ -17,10 +17,9 @@ def remove_identity(op: Op, rewrite: Rewriter) -> None:
     # A copy into state or out of it fixes when the state is read or written, and an output cannot be an input too.
     if source.is_state or copy.is_state or (copy.is_output and source.keeps_name):
         return
-    is_guard = op.type == "assign" and any(rewrite.target.misfuses(source, reader) for reader in copy.readers)
-    if not is_guard:
-        rewrite.replace(copy, source)
-        rewrite.absorb(op)
+    rewrite.require(not rewrite.target.needs_copy(op), "the copy changes a layout, which later kernels need to be fast")
+    rewrite.replace(copy, source)
+    rewrite.absorb(op)
 
 
 @rule()

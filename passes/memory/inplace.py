@@ -63,7 +63,8 @@ def _pairs(op: Op, memory: MemoryModel) -> list[Pair]:
     if pairs and op.type in traits.COMMUTATIVE:
         x, y = op.input("X"), op.input("Y")
         # With the weight second, Paddle would take an add for a bias, whatever its axis.
-        if x.type.lod == y.type.lod and not (x.persistable and op.type == "elementwise_add"):
+        is_bias = x.persistable and op.type == "elementwise_add"
+        if x.type.lod == y.type.lod and not is_bias and memory.may_swap_operands(op):
             pairs.append(Pair(y, pairs[0].output, swapped=True))
     # Fusion removes such an image anyway. In place, Paddle's new IR would not fuse it, and its plain relu is slow.
     if any(len(pair.source.type.shape or ()) == 4 and memory.is_fused_away(pair.source) for pair in pairs):

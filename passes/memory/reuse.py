@@ -48,7 +48,7 @@ def _make_plan(rewrite: Rewriter) -> Plan:
         scratch + [each for classes, order in blocks for each in _place(classes, order, sizes, memory, tightest)]
         for tightest in (False, True)
     ]
-    chosen = choose_plan(graph, plans, memory.planner(graph, sizes), rewrite.run.input_planner)
+    chosen = choose_plan(graph, plans, memory.planner(graph, sizes), rewrite.run.baseline.memory)
     if chosen not in plans:
         rewrite.decline("share-variable", plans[0][0][0].first, "it would raise the peak under enable_memory_optim()")
     return chosen

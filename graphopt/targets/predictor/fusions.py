@@ -7,7 +7,16 @@ every other edge as one that some pass might. `is_fused_away` errs towards no.
 
 from ...ir import Op, Value
 from ...ops import attr, result
-from ...ops.traits import ACTIVATION, CONVOLUTION, INTERPOLATION, LOOKUP, MATMUL, PRODUCT, TRANSPOSED_CONVOLUTION
+from ...ops.traits import (
+    ACTIVATION,
+    ARITHMETIC,
+    CONVOLUTION,
+    INTERPOLATION,
+    LOOKUP,
+    MATMUL,
+    PRODUCT,
+    TRANSPOSED_CONVOLUTION,
+)
 
 # conv_, fc_, matmul_ and elementwise_ activation_onednn_fuse_pass make these a "post-op" of the op before them.
 POST_OPS = frozenset({
@@ -42,7 +51,7 @@ def may_fuse(producer: Op, value: Value, reader: Op) -> bool:
     if producer.is_a(*_LAST_ONLY) or reader.is_a(*_FIRST_ONLY) or producer.block is not reader.block:
         return False
     if producer.is_a(*_UNARY) and reader.is_a(*_UNARY):
-        return False
+        return producer.type == "softplus"  # softplus_activation_onednn_fuse_pass
     if reader.type in PRODUCT and producer.type not in _BEFORE_PRODUCT:
         return False
     return not reader.type.endswith("_grad") and (producer.type in _FORKS_INSIDE or value.reader_count == 1)
@@ -105,9 +114,7 @@ def is_fused_activation(value: Value) -> bool:
 
 def ends_linear_op(op: Op) -> bool:
     """Whether `op` is a convolution or a product, or its bias, or its residual add."""
-    is_sum = op.type == "elementwise_add"
-    sources = [op, *(each.producer for each in op.reads if is_sum and each.producer and each.sole_reader)]
-    return any(_head(source).is_a(CONVOLUTION, PRODUCT) for source in sources)
+    return any(head.is_a(CONVOLUTION, PRODUCT) for head in _heads(op))
 
 
 def fc_bias_add(product: Op) -> Op | None:
@@ -118,6 +125,49 @@ def fc_bias_add(product: Op) -> Op | None:
     bias, dims = add.input("Y"), result(product).type.shape or ()
     is_bias = bias.persistable and bias.type.shape == dims[-1:] and attr(add, "axis") in (-1, len(dims) - 1)
     return add if is_bias else None
+
+
+def fc_layer_of(op: Op) -> list[Op]:
+    """The product, bias add and relu, if there is one, that fc_fuse_pass joins into the `fc` that `op` is part of."""
+    product: Op | None = op
+    for type in ("relu", "elementwise_add"):
+        if product and product.type == type:
+            product = product.input("X").producer
+    add = fc_bias_add(product) if product and product.is_a(MATMUL, "mul") else None
+    if product is None or add is None or add.input("X").producer is not product:
+        return []
+    relu = result(add).sole_reader
+    layer = [product, add, relu] if relu and relu.type == "relu" else [product, add]
+    return layer if op in layer else []
+
+
+def next_chained_layer(layer: list[Op]) -> list[Op]:
+    """The fc + relu layer that repeated_fc_relu_fuse_pass may chain to this one."""
+    for reader in result(layer[-1]).readers if len(layer) == 3 else ():
+        if len(following := fc_layer_of(reader)) == 3 and following[0] is reader:
+            return following
+    return []
+
+
+def is_in_plain_fusion(op: Op) -> bool:
+    """Whether `op` may become part of a fused op that has no oneDNN kernel."""
+    if layer := fc_layer_of(op):
+        x = layer[0].input("X")
+        follows_layer = x.producer and next_chained_layer(fc_layer_of(x.producer))
+        is_chained = len(layer) == 3 and len(x.type.shape or ()) == 2 and (follows_layer or next_chained_layer(layer))
+        # oneDNN's fc takes only ranks 2 and 3. The product of a wider one is listed as a plain reader.
+        return bool(is_chained) or (op is not layer[0] and len(x.type.shape or ()) > 3)
+    # squared_mat_sub_fuse_pass ends with a difference of squares and a multiply, and layer_norm_fuse_pass with a
+    # division by a root, a multiply and an add.
+    sources = [each.producer for each in op.reads if each.producer] if op.type in ARITHMETIC else []
+    sources += [each.producer for source in sources for each in source.reads if each.producer]
+    return any(source.is_a("square", "elementwise_div") for source in sources)
+
+
+def ends_convolution(value: Value) -> bool:
+    """Whether `value` comes from a convolution, with the biases, norms and residual adds that are fused into it."""
+    op = value.producer
+    return op is not None and any(head.type in CONVOLUTION for head in _heads(op))
 
 
 def _is_shortcut(shortcut: Value, value: Value) -> bool:
@@ -131,6 +181,12 @@ def _is_shortcut(shortcut: Value, value: Value) -> bool:
 
 def _is_bias(op: Op) -> bool:
     return op.type == "batch_norm" or (op.type == "elementwise_add" and op.input("Y").persistable)
+
+
+def _heads(op: Op) -> list[Op]:
+    """The head of `op`, and if it is an add, the heads of its operands."""
+    operands = op.reads if op.type == "elementwise_add" else []
+    return [_head(op), *(_head(each.producer) for each in operands if each.producer and each.sole_reader)]
 
 
 def _head(op: Op) -> Op:

@@ -1,58 +1,139 @@
-"""Keeps programs away from load-time passes that Paddle gets wrong, or that make it slow."""
+"""Keeps programs away from load-time passes that Paddle gets wrong, or that make it slow.
+
+These are the faults of the old IR, which 2.6 and 3.x use for a ProgramDesc by default. Some are the new IR's too.
+"""
 
 import numpy as np
 
-from ...ir import Op, Value
-from ...ops import attr, info_of, result, transposes
-from ...ops.traits import ARITHMETIC, MATMUL, PRODUCT
+from ...ir import Op, Value, declaration
+from ...ops import (
+    aligned_shapes,
+    attr,
+    has_overrides,
+    is_channels_last,
+    is_identity,
+    marks_output,
+    result,
+    scale_and_shift,
+)
+from ...ops.traits import ARITHMETIC, CONVOLUTION, MATMUL, TRANSPOSED_CONVOLUTION
 from ...rewrite import Rewriter, constant_of, emit_constant, rule
 from ...rewrite.edit import PLACEHOLDER
-from .fusions import POST_OPS, TAKES_BIAS, ends_linear_op, fc_bias_add, is_fused_activation
+from .barriers import keeps_apart, on_any_ir
+from .fusions import (
+    POST_OPS,
+    TAKES_BIAS,
+    ends_convolution,
+    ends_linear_op,
+    fc_layer_of,
+    is_fused_activation,
+    next_chained_layer,
+)
+from .layouts import may_have_onednn_layout, needs_plain_layout
 
 _SMALL_LAYER, _LARGE_LAYER = 100 * 100, 512 * 512  # weight elements
 
 
-def misfuses(value: Value, reader: Op) -> bool:
-    """Whether Paddle can go wrong, or slow, if `reader` reads `value` directly."""
-    if reader.type in PRODUCT:
-        return bool(_chained_layers(value, reader))
-    if reader.type == "scale":  # matmul_scale_fuse_pass scales the weight, whoever else reads the product.
-        product = value.made_by(MATMUL)
-        return product is not None and product.input("Y").persistable
-    if reader.type == "elementwise_add":
-        # matmul_elementwise_add_onednn_fuse_pass adds ahead of what matmul_transpose_reshape_onednn_fuse_pass fused.
-        transpose = (reshape := value.made_by("reshape2")) and reshape.input("X").made_by("transpose2")
-        return bool(transpose and transpose.input("X").made_by(MATMUL))
-    # The activation passes replace a post-op that is there already.
-    return reader.type in POST_OPS and (is_fused_activation(value) or _takes_no_activation(value.made_by("concat")))
+@keeps_apart(on_any_ir, POST_OPS)
+def second_activation(value: Value, op: Op) -> object:
+    """conv_, fc_ and matmul_activation_onednn_fuse_pass replace an activation that is fused already."""
+    return value.sole_reader and is_fused_activation(value)
 
 
-def accepts_scale_of(value: Value) -> bool:
-    """Lite's conv_scale_fuse_pass crosses an activation, and Paddle's matmul_scale_fuse_pass changes any weight."""
-    return not (is_fused_activation(value) or value.made_by(MATMUL))
+@keeps_apart(on_any_ir, POST_OPS)
+def activation_across_concat(value: Value, op: Op) -> object:
+    """conv_activation_onednn_fuse_pass moves it into convolutions that have one already, or have another reader."""
+    concat = value.made_by("concat") if value.sole_reader else None
+    parts = concat.reads if concat else []
+    if not all(is_fused_activation(part) or (part.producer and ends_linear_op(part.producer)) for part in parts):
+        return False
+    return len(set(parts)) < len(parts) or any(is_fused_activation(part) or not part.sole_reader for part in parts)
 
 
-@rule(POST_OPS, "scale", "elementwise_add")
-def keep_apart(op: Op, rewrite: Rewriter) -> None:
-    """op(x) -> op(assign(x)), where Paddle would fuse the op wrongly with what makes x"""
-    for value in op.reads:
-        # A `scale` is misfused where the value has other readers too. The rest are fused only as its sole reader.
-        if misfuses(value, op) and (value.sole_reader is None) == (op.type == "scale"):
-            copy = rewrite.emit("assign", X=value)
-            rewrite.update(op, **{slot: copy for slot, values in op.inputs.items() if values == [value]})
-            return
+@keeps_apart(on_any_ir, "clip")
+def clip_by_tensors(value: Value, op: Op) -> object:
+    """Every activation pass takes the bounds of a `clip` from its attributes."""
+    producer = value.producer if value.sole_reader and value is op.input("X") and has_overrides(op) else None
+    return producer and (ends_linear_op(producer) or producer.is_a(ARITHMETIC, "softplus", "concat"))
 
 
-@rule(MATMUL, "mul")
-def keep_layers_apart(op: Op, rewrite: Rewriter) -> None:
+@keeps_apart(on_any_ir, "scale", "dropout")
+def scale_of_shared_product(value: Value, op: Op) -> object:
+    """matmul_scale_fuse_pass and matmul_v2_scale_fuse_pass scale a product, or its weight, whoever else reads it."""
+    product = value.made_by(MATMUL)
+    is_plain_scale = not is_identity(op) if op.type == "dropout" else not scale_and_shift(op)[1]
+    if product is None or not is_plain_scale:
+        return False
+    weight = product.input("Y")
+    return not value.sole_reader or (weight.persistable and weight.reader_count > 1 and not is_identity(op))
+
+
+@keeps_apart(on_any_ir, "elementwise_add")
+def add_after_reshaped_product(value: Value, op: Op) -> object:
+    """matmul_elementwise_add_onednn_fuse_pass adds ahead of what matmul_transpose_reshape_onednn_fuse_pass fused."""
+    reshape = value.made_by("reshape2") if value.sole_reader else None
+    transpose = reshape and reshape.input("X").made_by("transpose2")
+    return transpose and transpose.input("X").made_by(MATMUL)
+
+
+@keeps_apart(on_any_ir, "elementwise_add")
+def broadcast_product(value: Value, op: Op) -> object:
+    """matmul_elementwise_add_onednn_fuse_pass gives the sum the product's shape, and ignores the add's axis."""
+    if not (value.made_by(MATMUL) and value.sole_reader) or fc_layer_of(op):
+        return False
+    x, y = (each.type.dims for each in op.reads)
+    return _is_broadcast(value, op) or aligned_shapes(x, y, attr(op, "axis")) != aligned_shapes(x, y)
+
+
+@keeps_apart(on_any_ir, "elementwise_add")
+def broadcast_residual(value: Value, op: Op) -> object:
+    """conv_elementwise_add_onednn_fuse_pass takes -1 to equal -1, and compares no shapes between two convolutions."""
+    other = next((each for each in op.reads if each is not value), None)
+    if other is None or other.persistable or not (value.sole_reader and ends_convolution(value)):
+        return False
+    is_fused = ends_convolution(other) or declaration(value).shape == declaration(other).shape
+    return is_fused and (_is_broadcast(value, op) or _is_broadcast(other, op))
+
+
+@keeps_apart(on_any_ir, "elementwise_add")
+def bias_off_the_channels(value: Value, op: Op) -> object:
+    """conv_bias_onednn_fuse_pass takes any weight that is added at axis 1 or 3 for a bias."""
+    return attr(op, "axis") in (1, 3) and adds_false_bias(value, op)
+
+
+@keeps_apart(on_any_ir, "reshape2")
+def reshape_of_onednn_image(value: Value, op: Op) -> object:
+    """reshape_transpose_matmul_onednn_fuse_pass makes a kernel that reads its input as plain, whatever its layout."""
+    transpose = result(op).sole_reader if value is op.input("X") and not has_overrides(op) else None
+    product = result(transpose).sole_reader if transpose and transpose.type == "transpose2" else None
+    return product and product.type in MATMUL and may_have_onednn_layout(value)
+
+
+@keeps_apart(on_any_ir, "reshape2")
+def reshape_by_tensor(value: Value, op: Op) -> object:
+    """operator_reshape2_onednn_fuse_pass overlooks the input Shape."""
+    producer = value.producer if value.sole_reader and value is op.input("X") else None
+    is_fused = producer and (producer.type == "transpose2" or fc_layer_of(producer))
+    return is_fused and op.optional_input("Shape") and 0 not in attr(op, "shape")
+
+
+@keeps_apart(on_any_ir, MATMUL)
+def product_with_itself(value: Value, op: Op) -> object:
+    """scale_matmul_fuse_pass and reshape_transpose_matmul_onednn_fuse_pass take in one operand, and lose the other."""
+    return op.input("X") is op.input("Y") and value.made_by("scale", "transpose2")
+
+
+@keeps_apart(on_any_ir, MATMUL, "mul")
+def chained_layers(value: Value, op: Op) -> object:
     """repeated_fc_relu_fuse_pass puts fc + relu layers on a plain kernel that is up to 20 times slower than oneDNN's.
 
     For one row of a small layer it is the faster, so those stay as they are unless a rewrite made them neighbours.
     """
-    x = op.input("X")
-    weights = [value for each in _chained_layers(x, op) for value in each.reads if value.is_weight]
-    if x.sole_reader and any(weight.is_derived or int(weight.type.size) >= _LARGE_LAYER for weight in weights):
-        rewrite.update(op, X=rewrite.emit("assign", X=x))
+    first = fc_layer_of(value.producer) if value.producer and value.sole_reader else []
+    second = next_chained_layer(first) if value.made_by("relu") and len(value.type.shape or ()) == 2 else []
+    weights = [each for part in first + second for each in part.reads if each.is_weight] if second else []
+    largest = max((int(weight.type.size) for weight in weights), default=0)
+    return largest >= (_SMALL_LAYER if any(weight.is_derived for weight in weights) else _LARGE_LAYER)
 
 
 @rule(ARITHMETIC)
@@ -62,7 +143,7 @@ def broadcast_without_axis(op: Op, rewrite: Rewriter) -> None:
     On Paddle 3, elementwise_act_onednn_fuse_pass and operator_scale_onednn_fuse_pass make an op that has no axis.
     """
     reader, axis = result(op).sole_reader, attr(op, "axis")
-    if axis < 0 or reader is None or not reader.is_a(POST_OPS, "scale", "unsqueeze2"):
+    if axis < 0 or reader is None or not reader.is_a(POST_OPS, "scale", "dropout", "unsqueeze2"):
         return
     x, y = op.input("X"), op.input("Y")
     if op.type == "elementwise_add" and x.made_by(TAKES_BIAS) and x.sole_reader and y.is_weight:
@@ -78,6 +159,17 @@ def broadcast_without_axis(op: Op, rewrite: Rewriter) -> None:
         rewrite.update(op, **{slot: aligned}, axis=-1)
 
 
+@rule()
+def keep_output_plain(op: Op, rewrite: Rewriter) -> None:
+    """Paddle 3's `predictor.run(tensors)` returns an output in whatever layout it has. One that was plain stays so."""
+    output = next((value for value in op.writes if value.is_output and not value.is_state), None)
+    if output and output.name in rewrite.run.baseline.plain_outputs and may_have_onednn_layout(output):
+        if marks_output(op):
+            rewrite.update(op, X=on_any_ir(rewrite, op.input("X")))
+        else:
+            rewrite.replace(output, on_any_ir(rewrite, rewrite.clone(op).writes[op.writes.index(output)]))
+
+
 def keep_a_weight(rewrite: Rewriter) -> None:
     """Paddle 2.6's load_combine cannot read an empty weight file, and the caller still names one."""
 
@@ -89,24 +181,34 @@ def keep_a_weight(rewrite: Rewriter) -> None:
         rewrite.attempt("keep-a-weight", rewrite.graph.root.ops[0], add_placeholder)
 
 
-def _chained_layers(value: Value, reader: Op) -> list[Op]:
-    """The products and bias adds of the fc + relu layers that make and read `value`, unless both are tiny."""
-    relu = value.made_by("relu")
-    add = relu and relu.input("X").made_by("elementwise_add")
-    first = add and add.input("X").made_by(MATMUL, "mul")
-    if not (first and add and info_of(first) and info_of(reader)) or len(value.type.shape or ()) != 2:
-        return []
-    second_add = fc_bias_add(reader)
-    if fc_bias_add(first) is not add or not second_add or transposes(first)[0] or transposes(reader)[0]:
-        return []
-    ends_in_relu = [op.type for op in result(second_add).readers] == ["relu"]
-    is_tiny = all(int(op.input("Y").type.size) < _SMALL_LAYER for op in (first, reader))
-    return [first, add, reader, second_add] if ends_in_relu and not is_tiny else []
+def accepts_scale_of(value: Value) -> bool:
+    """Lite's conv_scale_fuse_pass crosses an activation, and Paddle's matmul_scale_fuse_pass changes any weight."""
+    return not (is_fused_activation(value) or value.made_by(MATMUL))
 
 
-def _takes_no_activation(concat: Op | None) -> bool:
-    """conv_activation_onednn_fuse_pass moves an activation across a concat, whatever the convolutions have already."""
-    parts = concat.reads if concat else []
-    if not all(is_fused_activation(part) or (part.producer and ends_linear_op(part.producer)) for part in parts):
+def adds_false_bias(value: Value, add: Op) -> bool:
+    """Whether `add` adds to a convolution's result a weight that is not one number for each channel."""
+    convolution, weight = value.made_by(CONVOLUTION, TRANSPOSED_CONVOLUTION), add.input("Y")
+    if convolution is None or not (value.sole_reader and weight.persistable):
         return False
-    return len(set(parts)) < len(parts) or any(is_fused_activation(part) or not part.sole_reader for part in parts)
+    dims, channel_axis = value.type.dims, 3 if is_channels_last(convolution) else 1
+    per_channel = tuple(dim if axis == channel_axis else 1 for axis, dim in enumerate(dims))
+    return aligned_shapes(dims, weight.type.dims, attr(add, "axis"))[1] != per_channel
+
+
+def _is_broadcast(operand: Value, op: Op) -> bool:
+    """Whether an operand is known to be repeated to give the op's result."""
+    dims, out = operand.type.dims, result(op).type.dims
+    return len(dims) < len(out) or dims.count(1) > out.count(1)
+
+
+AGAINST_WRONG_RESULTS = (
+    second_activation, activation_across_concat, clip_by_tensors, scale_of_shared_product, add_after_reshaped_product,
+    broadcast_product, broadcast_residual, bias_off_the_channels, reshape_of_onednn_image, reshape_by_tensor,
+    product_with_itself, broadcast_without_axis, keep_output_plain,
+)  # fmt: skip
+
+
+def needs_copy(copy: Op) -> bool:
+    """Whether a copy pays for itself, by bringing an image into the layout in which later kernels are fast."""
+    return copy.type == "assign" and may_have_onednn_layout(copy.input("X")) and needs_plain_layout(result(copy))

@@ -1,63 +1,84 @@
-"""oneDNN marks a variable with the layout that it wrote (`DenseTensor::set_mem_desc`).
+"""Where oneDNN keeps an image in a layout of its own, such as channels last or in blocks of channels.
 
-Many plain kernels leave that mark in place, and their result is then read in the wrong layout: silently, if the
-shape happens to fit. So a variable may be shared only by ops that are known to set the mark themselves.
+A convolution chooses such a layout, and other oneDNN kernels keep the layout that they are given. Paddle marks the
+variable with it (`DenseTensor::set_mem_desc`), and converts the tensor for each plain kernel that reads it.
 """
 
+from collections.abc import Iterator
+
 from ...ir import Graph, Op, Value
-from ...ops import attr, info_of, is_channels_last
-from .fusions import POST_OPS, fc_bias_add, is_fused_away
+from ...ops import attr, is_channels_last
+from ...ops.traits import ARITHMETIC, CONVOLUTION, INTERPOLATION, TRANSPOSED_CONVOLUTION
+from .fusions import POST_OPS, is_fused_away
 
-_IMAGE_OPS = {"conv2d", "depthwise_conv2d", "conv2d_transpose", "pool2d", "batch_norm", "nearest_interp_v2"}
-_SETS_LAYOUT = {
-    *POST_OPS, "silu", "exp", "elu", "softplus", "square", "softmax", "log_softmax", "erf", "floor", "sin", "pow",
-    "reciprocal", "prelu", "scale", "elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div",
-    "elementwise_max", "elementwise_min", "sum", "concat", "split", "slice", "transpose2", "conv2d",
-    "depthwise_conv2d", "conv2d_transpose", "batch_norm", "layer_norm", "instance_norm", "mul", "fc", "reduce_mean",
-    "reduce_max",
-}  # fmt: skip
-# Those of them that may run on a plain kernel even with oneDNN on.
-_PLAIN_KERNELS = {
-    "hard_sigmoid", "silu", "square", "erf", "sin", "pow", "reciprocal", "elementwise_max", "elementwise_min",
-    "instance_norm", "reduce_mean", "reduce_max",
-}  # fmt: skip
-
-
-def sets_own_layout(op: Op) -> bool:
-    # An op that asks for oneDNN gets it even when its neighbours do not.
-    if op.attrs.get("use_mkldnn") or op.attrs.get("use_onednn") or not info_of(op):
-        return False
-    if op.block.graph.is_training:  # The Executor does not move ops to oneDNN.
-        return True
-    match op.type:
-        case "pool2d":
-            return not attr(op, "adaptive") or attr(op, "ksize") == [1, 1]
-        case "nearest_interp_v2":
-            return len(op.reads) == 1
-        case "matmul" | "matmul_v2":
-            # With a matrix it may become a plain `mul` at load, unless a bias makes it an `fc`.
-            return len(op.input("Y").type.shape or ()) > 2 or fc_bias_add(op) is not None
-    return op.type in _SETS_LAYOUT
+# The oneDNN kernels for functions of each element.
+ONEDNN_POINTWISE = POST_OPS - {"hard_sigmoid"} | {"exp", "elu", "softplus", "scale"}
+_CHOOSES_LAYOUT = (CONVOLUTION, TRANSPOSED_CONVOLUTION, "conv3d")
+_KEEPS_LAYOUT = (ARITHMETIC, INTERPOLATION, ONEDNN_POINTWISE, frozenset({
+    "batch_norm", "pool2d", "prelu", "concat", "split", "slice", "sum", "softmax", "log_softmax", "layer_norm",
+}))  # fmt: skip
+_LONGEST_WALK = 256  # values
 
 
 def has_channels_last(graph: Graph) -> bool:
     """oneDNN then also permutes the dims of each variable that it marks, in every op of the program."""
-    return any(is_channels_last(op) for op in graph.ops() if op.type in _IMAGE_OPS)
+    return any(map(is_channels_last, graph.ops()))
 
 
-def conversions(value: Value) -> set[str]:
-    """The ways in which a value may be converted for a reader: "to" or "from" oneDNN's layout.
+def layout_sources(value: Value, first_operands_only: bool = False) -> Iterator[Op]:
+    """The convolutions whose layout `value` may have.
 
-    Paddle's new executor (data_transfer.cc) keeps a converted copy under the variable's name, so each way may
-    occur once in a variable.
+    Unless it is fused into a convolution, an op of two images gives its result the layout of the first.
     """
-    readers = [_runs_on_onednn(op) for op in value.readers if op.type != "fetch"]
-    if value.block.graph.is_training or not readers:
-        return set()
-    ways = set() if all(map(_runs_on_onednn, value.writers)) else {"to"}
-    return ways if all(readers) else ways | {"from"}
+    found = {value: None} if len(value.type.shape or ()) >= 4 else {}
+    pending = list(found)
+    while pending and len(found) < _LONGEST_WALK:
+        for op in pending.pop().writers:
+            if op.is_a(*_CHOOSES_LAYOUT):
+                yield op
+            elif _keeps_layout(op):
+                operands = op.inputs.get("X", op.reads)[:1] if first_operands_only else op.reads
+                pending += [each for each in operands if each not in found]
+                found.update(dict.fromkeys(operands))
 
 
-def _runs_on_onednn(op: Op) -> bool:
-    is_fused = op.type == "hard_sigmoid" and is_fused_away(op.input("X"))
-    return is_fused or (op.type not in _PLAIN_KERNELS and sets_own_layout(op))
+def may_have_onednn_layout(value: Value) -> bool:
+    return any(layout_sources(value))
+
+
+def has_operands_of_one_layout(op: Op) -> bool:
+    """Whether both operands are plain or neither is. A broadcast operand leaves the layout to the other."""
+    full = [value for value in op.reads if value.type.shape == op.writes[0].type.shape]
+    return len({may_have_onednn_layout(value) for value in full}) <= 1
+
+
+def plain_outputs(graph: Graph) -> set[str]:
+    """The names of the outputs that are in the plain layout, were no add fused into a convolution."""
+    return {value.name for value in graph.outputs if not any(layout_sources(value, first_operands_only=True))}
+
+
+def needs_plain_layout(value: Value) -> bool:
+    """Whether an op downstream would fall on oneDNN's reference kernel, 10 to 40 times slower, in another layout."""
+    pending, seen = [value], {value}
+    while pending and len(seen) < _LONGEST_WALK:
+        image = pending.pop()
+        for op in image.readers:
+            if _is_slow_unless_plain(op, image):
+                return True
+            if _keeps_layout(op):
+                pending += [each for each in op.writes if each not in seen]
+                seen.update(op.writes)
+    return False
+
+
+def _keeps_layout(op: Op) -> bool:
+    return op.is_a(*_KEEPS_LAYOUT) or (op.type == "hard_sigmoid" and is_fused_away(op.input("X")))
+
+
+def _is_slow_unless_plain(op: Op, image: Value) -> bool:
+    if op.is_a("softmax", "log_softmax"):
+        return int(attr(op, "axis")) % len(image.type.shape or (1,)) != 1
+    if op.type in ARITHMETIC:  # It is slow when it broadcasts along the batch, but not over the whole image.
+        shapes = [each.type.shape or () for each in op.reads]
+        return any(shape[:1] == (1,) != (image.type.shape or ())[:1] and set(shape[2:]) - {1} for shape in shapes)
+    return op.type.startswith("reduce_") and op.attrs.get("dim") not in ([0], [1])

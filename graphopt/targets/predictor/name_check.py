@@ -1,8 +1,8 @@
 """Checks that the chosen names keep a program's meaning.
 
 It replays the program variable by variable, so it catches a slip in the memory passes' bookkeeping or in a plugin.
-It takes what Paddle fuses, and which kernels set a layout, from the same tables as they do. An error in those tables
-shows only on real Paddle.
+It takes what Paddle fuses, and which ops may share a variable, from the same tables as they do. An error in
+those tables shows only on real Paddle.
 """
 
 from collections.abc import Callable
@@ -10,8 +10,8 @@ from collections.abc import Callable
 from ...errors import BrokenGraphError
 from ...ir import EMPTY, Block, Graph, Op, Value
 from ...ops import info_of, needs_data
+from .forms import conversions, may_share_result
 from .fusions import may_become_residual, may_fuse
-from .layouts import conversions, sets_own_layout
 
 
 def check_names(graph: Graph) -> None:
@@ -79,7 +79,7 @@ class _Replay:
             raise BrokenGraphError(f"{op.type} changes the dtype of {new.name}")
         if not (old.readers or new.readers or old in op.writes) and [op.type] == [each.type for each in old.writers]:
             return  # Scratch results of one kernel, which nothing reads.
-        if not all(map(sets_own_layout, (op, *old.writers))):
+        if not all(map(may_share_result, (op, *old.writers))):
             raise BrokenGraphError(f"{op.type} shares {new.name}, which may then be read in a stale oneDNN layout")
         converted = self.converted.setdefault((new.block, new.name), conversions(old))
         if converted & conversions(new):

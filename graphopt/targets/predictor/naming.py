@@ -2,8 +2,8 @@
 
 from ...ir import Graph, Value
 from ...ops import info_of
+from .forms import may_share_result
 from .fusions import may_become_residual
-from .layouts import sets_own_layout
 
 
 def separate_names(graph: Graph) -> None:
@@ -32,6 +32,6 @@ def _overwritten_input(value: Value) -> Value | None:
     for source, output in info.inplace(op):
         overwritten = op.optional_input(source)
         if overwritten and overwritten.name == value.name and op.outputs.get(output) == [value]:
-            is_safe = all(map(sets_own_layout, overwritten.writers)) and not may_become_residual(overwritten, op)
+            is_safe = all(map(may_share_result, overwritten.writers)) and not may_become_residual(overwritten, op)
             return overwritten if overwritten.sole_reader is op and is_safe else None
     return None

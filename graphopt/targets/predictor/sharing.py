@@ -1,10 +1,11 @@
 """Which values may share a variable under Paddle's predictor."""
 
 from ...ir import Block, Graph, Op, Value
-from ...ops import attr, get, is_identity, is_pure, may_alias
-from ...ops.traits import CONVOLUTION, INTERPOLATION, PRODUCT, TRANSPOSED_CONVOLUTION
+from ...ops import attr, get, may_alias
+from ...ops.traits import CONVOLUTION, INTERPOLATION, TRANSPOSED_CONVOLUTION
+from .forms import form_of, may_share_result
 from .fusions import POST_OPS
-from .layouts import has_channels_last, sets_own_layout
+from .layouts import has_channels_last
 
 # Neither Paddle's passes nor its new IR need the declared dims of these ops' operands, beyond the rank.
 _IGNORE_DECLARED_DIMS = (CONVOLUTION, TRANSPOSED_CONVOLUTION, INTERPOLATION, POST_OPS, frozenset({
@@ -14,19 +15,23 @@ _IGNORE_DECLARED_DIMS = (CONVOLUTION, TRANSPOSED_CONVOLUTION, INTERPOLATION, POS
 
 
 def obstacle(graph: Graph) -> str | None:
-    return "oneDNN makes shared variables unsafe in NHWC" if has_channels_last(graph) else None
+    if has_channels_last(graph):
+        return "oneDNN makes shared variables unsafe in NHWC"
+    if any("quantize" in op.type or "out_threshold" in op.attrs for op in graph.ops()):
+        return "the model is quantized, and enable_mkldnn_int8() keeps one scale for each name"  # cpu_quantize_pass
+    return None
 
 
 def shareable_values(block: Block) -> set[Value]:
-    """The values whose name may be given to another."""
+    """The values whose writer and readers all have a form that may share a variable."""
     constants: set[Value] = set()
     shareable: set[Value] = set()
     for op in block.ops:
-        if is_pure(op) and all(value.is_weight or value in constants for value in op.reads):
-            constants.update(op.writes)  # constant_folding_pass makes weights of these.
-        elif sets_own_layout(op) and not _may_alias(op):
+        if op.type != "feed" and all(value.persistable or value in constants for value in op.reads):
+            constants.update(op.writes)  # constant_folding_pass makes weights of these, if their names are their own.
+        elif may_share_result(op) and not may_alias(op):
             main = (v for slot, values in op.outputs.items() if slot not in get(op.type).side_outputs for v in values)
-            shareable.update(value for value in main if _is_plain(value) and all(map(_allows_sharing, value.readers)))
+            shareable.update(value for value in main if _is_inner_float(value) and all(map(_may_read, value.readers)))
     return {value for value in shareable if all(reader.block is block for reader in value.readers)}
 
 
@@ -42,19 +47,10 @@ def trusts_declared_dims(op: Op) -> bool:
     return not op.is_a(*_IGNORE_DECLARED_DIMS)
 
 
-def _is_plain(value: Value) -> bool:
+def _is_inner_float(value: Value) -> bool:
     is_float = (value.type.dtype or "").startswith("float")
     return is_float and value.kind == "tensor" and value.type.shape is not None and not value.keeps_name
 
 
-def _may_alias(op: Op) -> bool:
-    """Whether the result may be the input's own memory: as a view, or because identity_op_clean_pass removes the op."""
-    return may_alias(op) or (op.is_a("scale", "cast") and is_identity(op))
-
-
-def _allows_sharing(reader: Op) -> bool:
-    if _may_alias(reader) or reader.blocks:
-        return False
-    # oneDNN caches a kernel, with its bias and strides, under the names of its input and its weight.
-    is_cached = reader.is_a(CONVOLUTION, TRANSPOSED_CONVOLUTION, PRODUCT) or reader.type.startswith("fusion_")
-    return not (is_cached and any(value.is_weight and value.reader_count > 1 for value in reader.reads))
+def _may_read(reader: Op) -> bool:
+    return form_of(reader) is not None and not (may_alias(reader) or reader.blocks)

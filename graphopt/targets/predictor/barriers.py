@@ -1,0 +1,41 @@
+"""Copies that stand between two ops, so that Paddle cannot fuse them."""
+
+from collections.abc import Callable
+
+from ...ir import Op, OpKind, Value
+from ...ops.unary import GUARD_NAME
+from ...rewrite import Rewriter, Rule
+
+Barrier = Callable[[Rewriter, Value], Value]
+Hazard = Callable[[Value, Op], object]  # True where Paddle goes wrong if the op reads the value directly.
+
+
+def on_any_ir(rewrite: Rewriter, value: Value) -> Value:
+    return _as_guard(rewrite.emit("assign", X=value))
+
+
+def on_new_ir(rewrite: Rewriter, value: Value) -> Value:
+    """The old IR removes a dropout as it loads it (simplify_with_basic_ops_pass), so there this one costs nothing."""
+    attrs = {"is_test": True, "dropout_prob": 0.0, "dropout_implementation": "upscale_in_train"}
+    return _as_guard(rewrite.emit("dropout", X=value, **attrs))
+
+
+def keeps_apart(barrier: Barrier, *readers: OpKind) -> Callable[[Hazard], Rule]:
+    """Make a rule, op(x) -> op(barrier(x)), of a function that says where ops of these kinds need it."""
+
+    def make(hazard: Hazard) -> Rule:
+        def insert(op: Op, rewrite: Rewriter) -> None:
+            value = next((value for value in op.reads if hazard(value, op)), None)
+            if value is not None:
+                slot = next(slot for slot, values in op.inputs.items() if value in values)
+                copy = barrier(rewrite, value)
+                rewrite.update(op, **{slot: [copy if each is value else each for each in op.inputs[slot]]})
+
+        return Rule(hazard.__name__.replace("_", "-"), readers, insert)
+
+    return make
+
+
+def _as_guard(copy: Value) -> Value:
+    copy.name = copy.block.graph.unique_name(GUARD_NAME)
+    return copy

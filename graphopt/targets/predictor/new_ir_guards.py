@@ -1,0 +1,92 @@
+"""Keeps programs away from the faults of Paddle 3's new IR under oneDNN, which is how PaddleOCR 3 runs them."""
+
+from ...ir import Op, Value, declaration
+from ...ops import is_loop, may_alias, result
+from ...ops.traits import BINARY, CONVOLUTION, MATMUL, POINTWISE, TRANSPOSED_CONVOLUTION
+from ...rewrite import Rewriter, is_constant, rule
+from .barriers import keeps_apart, on_any_ir, on_new_ir
+from .fusions import POST_OPS, ends_convolution, fc_layer_of
+from .guards import adds_false_bias
+from .layouts import ONEDNN_POINTWISE, layout_sources, may_have_onednn_layout
+
+_STAYS_OUT_OF_PLACE = (ONEDNN_POINTWISE, "elementwise_add", "elementwise_sub", "elementwise_mul")  # oneDNN's kernels
+
+
+@keeps_apart(on_new_ir, "leaky_relu")
+def leaky_relu_after_convolution(value: Value, op: Op) -> object:
+    """3.3's conv_activation_mkldnn_fuse_pass reads the slope as a float32, though it is a float64 now, and crashes."""
+    concat = value.made_by("concat")
+    return value.sole_reader and all(map(ends_convolution, concat.inputs["X"] if concat else [value]))
+
+
+@keeps_apart(on_new_ir, "elementwise_add")
+def computed_bias(value: Value, op: Op) -> object:
+    """matmul_add_act_fuse_pass takes any row for the bias of an `fc`, whose oneDNN kernel keeps the first call's."""
+    other = next((each for each in op.reads if each is not value), None)
+    if other is None or not (value.made_by(MATMUL) and value.sole_reader) or other.persistable or is_constant(other):
+        return False
+    width = declaration(value).dims[-1:]
+    return declaration(other).dims in (width, (1, *width))
+
+
+@keeps_apart(on_new_ir, "elementwise_add")
+def broadcast_bias(value: Value, op: Op) -> object:
+    """conv2d_bias_fuse_pass takes any weight for a bias."""
+    return adds_false_bias(value, op)
+
+
+@keeps_apart(on_new_ir, "scale")
+def second_scale(value: Value, op: Op) -> object:
+    """operator_scale_onednn_fuse_pass replaces a scale that is fused into an `fc` already."""
+    scale = value.made_by("scale") if value.sole_reader else None
+    source = scale and scale.input("X").producer
+    if source and source.type in POST_OPS:
+        source = source.input("X").producer
+    return source and fc_layer_of(source)
+
+
+@keeps_apart(on_new_ir, "split", "slice")
+def cut_of_blocked_image(value: Value, op: Op) -> object:
+    """A transposed convolution writes blocks of channels. oneDNN's cuts raise on those, and only the old IR knows."""
+    return any(source.type in TRANSPOSED_CONVOLUTION for source in layout_sources(value))
+
+
+@rule()
+def loop_state_in_onednn_layout(op: Op, rewrite: Rewriter) -> None:
+    """A loop that runs no step hands on its state as it came, and that is then read as plain (pd_op_to_kernel_pass)."""
+    state = result(op) if op.writes and not op.blocks and not may_alias(op) else None
+    if state is None or not state.is_state or state.block is not op.block or not any(map(is_loop, state.writers)):
+        return
+    copy = rewrite.clone(op)
+    if op.is_a(CONVOLUTION, TRANSPOSED_CONVOLUTION) or any(map(may_have_onednn_layout, op.reads)):
+        rewrite.replace(state, on_any_ir(rewrite, result(copy)))  # The old IR loses a dropout's write to state.
+
+
+@rule(POINTWISE, BINARY, "where", "cumsum", "tril_triu", "assign", "affine_channel", "set_value")
+def keep_out_of_place(op: Op, rewrite: Rewriter) -> None:
+    """inplace_pass lets a plain kernel overwrite the plain view of a oneDNN result, though others have yet to read it.
+
+    It leaves an op alone whose result has an open dim after the first, so one is declared open. That costs nothing.
+    """
+    out = result(op)
+    declared = declaration(out)
+    if op.is_a(*_STAYS_OUT_OF_PLACE) or out.keeps_name or -1 in declared.dims[1:] or declared.dims in ((), (-1,)):
+        return
+    if _may_be_shared_onednn_result(op.input("X")):
+        axis = 1 if declared.rank == 3 else declared.rank - 1  # Where it can, it spares the channels.
+        rewrite.redeclare(out, declared._replace(shape=(*declared.dims[:axis], -1, *declared.dims[axis + 1 :])))
+        rewrite.describe(f"declared a dim of {out.name} open, so that Paddle 3 does not compute it in place")
+
+
+def _may_be_shared_onednn_result(value: Value) -> bool:
+    if value.type.dtype != "float32" or value.persistable or value.is_input:
+        return False
+    view = value.producer
+    is_view = view is not None and view.is_a("unsqueeze2", "squeeze2", "flatten_contiguous_range")
+    return value.reader_count > 1 or bool(view and is_view and _may_be_shared_onednn_result(view.input("X")))
+
+
+GUARDS = (
+    leaky_relu_after_convolution, computed_bias, broadcast_bias, second_scale, cut_of_blocked_image,
+    loop_state_in_onednn_layout,
+)  # fmt: skip
