@@ -22,7 +22,7 @@ TWO_ACTIVATIONS = """
 @pytest.mark.parametrize("passes", [["strip-debug"], ["redundancy-elimination"], None])
 def test_guards_apply_whichever_passes_run(check, passes):
     result = check(TWO_ACTIVATIONS, passes=passes)
-    assert [rewrite.rule for rewrite in result.report.fitting.rewrites] == ["keep-apart"]
+    assert [rewrite.rule for rewrite in result.report.fitting.rewrites] == ["second-activation"]
 
 
 def test_a_guard_does_not_satisfy_require(tmp_path):

@@ -1,0 +1,61 @@
+"""Each guard, on a program that Paddle gets right only thanks to the copy `~`, which buffer-elision removes."""
+
+import re
+
+import pytest
+
+IMAGE, ROWS, STACK = "feed x: float32[-1,8,6,6]; ", "feed x: float32[-1,8]; ", "feed x: float32[-1,4,4]; "
+CONV = IMAGE + "c = conv2d(x, ?[8,8,1,1]); "
+FC = ROWS + "p = matmul_v2(x, ?[8,8]); f = elementwise_add(p, ?[8]); "
+PROGRAMS = {
+    "second-activation": FC + "a = sigmoid(f); y = tanh(~a)",
+    "clip-by-tensors": ROWS + "weight low: float32[1] = [0.5]; a = elementwise_add(x, x); y = clip(~a, Min=low)",
+    "scale-of-shared-product": STACK + "k = exp(x); p = matmul_v2(x, k); s = scale(~p) {scale=2.0}; y = sum([s, p])",
+    "broadcast-product": STACK + "m = reduce_max(x) {dim=[1], keep_dim=True}; p = matmul_v2(m, x); y = add(~p, x)",
+    "broadcast-residual": CONV + "g = pool2d(x) {global_pooling=True}; e = conv2d(g, ?[8,8,1,1]); y = add(~c, ~e)",
+    "bias-off-the-channels": CONV + "y = add(~c, ?[6]) {axis=3}",
+    "reshape-of-onednn-image": CONV + "r = reshape2(~c) {shape=[0, 8, -1]}; t = transpose2(r) {axis=[0, 2, 1]}; "
+    "feed k: float32[-1,8,3]; y = matmul_v2(t, k)",
+    "product-with-itself": STACK + "s = scale(x) {scale=2.0}; y = matmul_v2(~s, s)",
+    "leaky-relu-after-convolution": CONV + "y = leaky_relu(~c)",
+    "computed-bias": ROWS + "p = matmul_v2(x, ?[8,8]); m = reduce_mean(x) {keep_dim=True}; y = add(~p, m)",
+    "broadcast-bias": CONV + "y = add(~c, ?[6,6])",
+    "second-scale": FC + "a = relu(f); s = scale(a) {scale=2.0}; y = scale(~s) {scale=3.0}",
+    "cut-of-blocked-image": IMAGE + "c = conv2d_transpose(x, ?[8,8,3,3]); [a, b] = split(~c) {num=2, axis=1}; "
+    "y = elementwise_mul(a, b)",
+    "keep-out-of-place": ROWS + "a = tanh(x); s = silu(a); y = elementwise_mul(s, a)",
+}
+
+
+def expand(short):
+    """`?[dims]` is a new weight, and `~a` a copy of `a`."""
+    lines = []
+    for statement in short.replace(" add(", " elementwise_add(").split("; "):
+        for dims in re.findall(r"\?\[[\d,]*\]", statement):
+            statement = statement.replace(dims, f"w{len(lines)}", 1)
+            lines.append(f"weight w{len(lines)}: float32{dims[1:]}")
+        lines += [f"{name}.copy = assign({name})" for name in re.findall(r"~(\w+)", statement)]
+        lines.append(re.sub(r"~(\w+)", r"\1.copy", statement))
+    return "\n".join([*lines, "fetch y"])
+
+
+@pytest.mark.parametrize("guard", PROGRAMS)
+def test_a_guard_keeps_paddle_right(check, guard):
+    result = check(expand(PROGRAMS[guard]), passes=["buffer-elision"], everywhere=True)
+    assert guard in [rewrite.rule for rewrite in result.report.fitting.rewrites]
+
+
+def test_a_copy_that_makes_a_later_kernel_fast_stays(check):
+    result = check(expand(CONV + "m = reduce_mean(~c) {dim=[2, 3]}; y = exp(m)"))
+    assert [op.type for op in result.graph.ops()].count("assign") == 1
+
+
+def test_an_output_that_was_plain_stays_plain(check):
+    result = check(expand(CONV + "y = add(x, ~c)"))
+    assert result.graph.fetches[0].producer.type == "assign"
+
+
+def test_a_quantized_model_shares_no_name(check):
+    text = expand(ROWS + "a = exp(x); b = tanh(a); c = exp(b); d = tanh(c); y = exp(d) {out_threshold=3.0}")
+    names = [value.name for value in check(text).graph.values()]
+    assert len(set(names)) == len(names)
