@@ -1,8 +1,10 @@
 """Each guard, on a program that Paddle gets right only thanks to the copy `~`, which buffer-elision removes."""
 
 import re
+import textwrap
 
 import pytest
+from harness import body, op_counts
 
 IMAGE, ROWS, STACK = "feed x: float32[-1,8,6,6]; ", "feed x: float32[-1,8]; ", "feed x: float32[-1,4,4]; "
 CONV = IMAGE + "c = conv2d(x, ?[8,8,1,1]); "
@@ -41,7 +43,7 @@ def expand(short):
 
 @pytest.mark.parametrize("guard", PROGRAMS)
 def test_a_guard_keeps_paddle_right(check, guard):
-    result = check(expand(PROGRAMS[guard]), passes=["buffer-elision"], everywhere=True)
+    result = check(expand(PROGRAMS[guard]), passes=["buffer-elision"])
     assert guard in [rewrite.rule for rewrite in result.report.fitting.rewrites]
 
 
@@ -59,3 +61,32 @@ def test_a_quantized_model_shares_no_name(check):
     text = expand(ROWS + "a = exp(x); b = tanh(a); c = exp(b); d = tanh(c); y = exp(d) {out_threshold=3.0}")
     names = [value.name for value in check(text).graph.values()]
     assert len(set(names)) == len(names)
+
+
+def test_channels_last_ops_become_channels_first(check):
+    nhwc = "{data_format='NHWC'}"
+    result = check(expand(
+        f"feed x: float32[-1,6,5,8]; n = layer_norm(x) {{begin_norm_axis=3}}; c = conv2d(n, ?[8,8,1,1]) {nhwc}; "
+        f"b = add(c, ?[8]); r = relu(b); p = pool2d(r) {nhwc}; j = concat([p, r]) {{axis=3}}; "
+        f"e = conv2d(j, ?[8,16,1,1]) {nhwc}; y = matmul_v2(e, ?[8,3])"
+    ))  # fmt: skip
+    assert "NHWC" not in body(result)
+    assert op_counts(result)["transpose2"] == 2
+
+
+def test_a_loop_starts_from_a_plain_copy(check):
+    loop = """
+        n = shape(x)
+        rows = slice(n) {axes=[0], starts=[0], ends=[1]}
+        i = fill_constant() {shape=[1], dtype=2, value=2.0}
+        more = less_than(i, rows)
+        while(Condition=more):
+          t = tanh(state)
+          state = assign(t)
+          i = increment(i)
+          more = less_than(i, rows)
+        y = elementwise_add(state, early)
+    """
+    start = expand(CONV + "state = relu(c); early = conv2d(state, ?[8,8,1,1])").removesuffix("fetch y")
+    result = check(start + textwrap.dedent(loop) + "fetch y")
+    assert [each.rule for each in result.report.fitting.rewrites][:2] == ["start-loop-from-copy", "read-ahead-of-copy"]

@@ -135,11 +135,3 @@ def test_the_portable_target_shares_nothing_new(check):
 def test_the_portable_target_undoes_sharing_that_a_rewrite_makes_unsafe(check):
     program = "feed x: float32[-1,4]\na = exp(x)\nb = assign(a)\na = tanh(a)\ny = elementwise_mul(a, b)\nfetch y"
     check(program, "a = exp(x)\na.1 = tanh(a)\ny = elementwise_mul(a.1, a)", target="portable")
-
-
-def test_a_channels_last_program_shares_nothing(check):
-    program = convolutions(4, "tanh({})").replace("-1,16,-1,-1", "-1,-1,-1,16")
-    program = "\n".join(line + " {data_format='NHWC'}" * ("conv2d" in line) for line in program.splitlines())
-    result = check(program, input_shapes={"x0": (2, 5, 6, 16)})
-    assert len(set(names(result).values())) == len(names(result))
-    assert "NHWC" in missed(result)

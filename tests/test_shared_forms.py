@@ -11,7 +11,7 @@ import pytest
 
 from graphopt.targets.predictor.forms import FORMS, Role, form_of
 
-SHAPES = {1: "8", 2: "-1,8", 3: "-1,8,8", 4: "-1,8,8,8"}
+SHAPES = {2: "-1,8", 3: "-1,8,8", 4: "-1,8,8,8"}
 # Each keeps the shape of `$`, the input. `?[...]` is a new weight, and `@` the op's result.
 EXAMPLES = {
     "convolution": "@ = {type}($, ?[8,1,3,3]) {{groups=8, paddings=[1, 1]}}",
@@ -22,7 +22,7 @@ EXAMPLES = {
     "fused hard_sigmoid": "$ = conv2d($, ?[8,8,1,1]); @ = {type}($)",
     "arithmetic": "@ = {type}($, x)",
     "softmax": "@ = {type}($) {{axis=1}}",
-    "concat": "@ = {type}([$, $]) {{axis=1}}; @ = slice(@) {{axes=[1], starts=[2], ends=[10]}}",
+    "concat": "@ = {type}([$, $]) {{axis=1}}{narrow}",
     "transpose": "@ = {type}($) {{axis={reversal}}}",
     "batch_norm": "@ = {type}($, ?[8], ?[8], ?[8], ?[8] = [0.5]) {{is_test=True}}",
     "layer_norm of the last axis": "@ = {type}($, ?[8], ?[8]) {{begin_norm_axis={last}}}",
@@ -67,6 +67,7 @@ def program(form, rank):
             columns=f"{{x_num_col_dims={rank - 1}}}" * (type == "mul"),
             reversal=[0, *range(rank - 1, 0, -1)],
             last=rank - 1,
+            narrow="; @ = conv2d(@, ?[8,16,1,1])" * (rank == 4),
         )
         plain = [f"$ = transpose2($) {{axis={[0, *range(rank - 1, 0, -1)]}}}", "$ = exp($)"]
         for before in ([], plain):
@@ -85,7 +86,7 @@ def program(form, rank):
 
 @pytest.mark.parametrize(("form", "rank"), ROWS, ids=[f"{form.name}, rank {rank}" for form, rank in ROWS])
 def test_a_form_may_share_variables(check, form, rank):
-    result = check(program(form, rank), passes=["inplace-reuse", "buffer-reuse"], everywhere=True)
+    result = check(program(form, rank), passes=["inplace-reuse", "buffer-reuse"])
     values = [value for op in result.graph.root.ops for value in op.writes]
     tested = [value.producer for value in values if value.source_name.startswith("tested")]
 
@@ -113,5 +114,5 @@ def test_an_op_without_a_row_writes_a_variable_of_its_own(check, ops):
     weights = "".join(f"weight w{index}: float32[8,8,1,1]\n" for index in range(6))
     text = f"feed x: float32[-1,8,8,8]\nweight m: float32[8,8]\nweight s: float32[8]\n{weights}"
     text += f"a = conv2d(x, w0)\nb = conv2d(a, w1)\nc = conv2d(b, w2)\n{ops}\nr = relu(plain)\n"
-    result = check(text + "d = conv2d(r, w3)\ne = conv2d(d, w4)\ny = conv2d(e, w5)\nfetch y", everywhere=True)
+    result = check(text + "d = conv2d(r, w3)\ne = conv2d(d, w4)\ny = conv2d(e, w5)\nfetch y")
     assert [value.name for value in result.graph.values()].count("plain") == 1

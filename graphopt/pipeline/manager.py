@@ -56,18 +56,22 @@ class PassManager:
     def run(self) -> None:
         """Raises `BrokenGraphError` if a pass leaves an invalid program."""
         passes = [each for each in self._passes if self._may_run(each)]
-        self._run_to_fixed_point([each for each in passes if not each.chooses_names])
+        rewriting = [each for each in passes if not each.chooses_names]
+        self._run_to_fixed_point(rewriting)
         if passes or self._run.withdrawn:  # With no pass at all, the user has asked for the program as it is.
-            self._fit([each for each in passes if each.chooses_names])
+            self._fit(rewriting, [each for each in passes if each.chooses_names])
 
-    def _fit(self, naming_passes: Sequence[Pass]) -> None:
-        """Guards first, then names."""
+    def _fit(self, rewriting_passes: Sequence[Pass], naming_passes: Sequence[Pass]) -> None:
+        """Repairs, then guards, then names."""
         graph, target = self.graph, self._run.target
-        if self.history:  # Both must follow from what the written program proves, and not from how it came about.
+        if self.history:  # All must follow from what the written program proves, and not from how it came about.
             infer_types(graph)
         if graph.outputs:
-            # Guards are exempt from `most_rewrites`. Without them, Paddle's faults would be blamed on a rewrite.
+            # Fitting is exempt from `most_rewrites`. Without it, Paddle's faults would be blamed on a rewrite.
             unlimited = replace(self._run, most_rewrites=None, history=[])
+            if self._apply(Pass(FITTING, "", run=target.repair), unlimited, self.fitting):
+                self._run_to_fixed_point(rewriting_passes)  # They tidy up around the repairs.
+                infer_types(graph)
             self._apply(Pass(FITTING, "", run=target.guard), unlimited, self.fitting)
             if naming_passes or self.history or unlimited.history:
                 target.separate_names(graph)
@@ -100,6 +104,7 @@ class PassManager:
             raise BrokenGraphError(f"pass {self.history[-1][0]} never finishes changing the program")
 
     def _run_pass(self, each: Pass) -> bool:
+        self.records[each.name].missed.clear()  # Only what is still missed on the last round counts.
         changed = self._apply(each, self._run, self.records[each.name])
         if self._after_pass:
             self._after_pass(each.name, self.graph)
@@ -107,7 +112,6 @@ class PassManager:
 
     def _apply(self, each: Pass, run: Run, record: PassRecord) -> bool:
         start, done = time.perf_counter(), len(record.rewrites)
-        record.missed.clear()  # Only what is still missed on the last round counts.
         rewriter = Rewriter(run, record)
         try:
             if each.rules:

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from .predictor import forms, fusions, guards, layouts, new_ir_guards, sharing
+from .predictor import forms, fusions, guards, layouts, loop_state, new_ir_guards, sharing
+from .predictor.channels_first import put_channels_first
 from .predictor.memory_optim import MemoryOptim
 from .predictor.name_check import check_names
 from .predictor.naming import separate_names
@@ -21,6 +22,7 @@ _CPU = Target(
     fuses_bias_into=fusions.TAKES_BIAS,
     needs_copy=guards.needs_copy,
     accepts_scale_of=guards.accepts_scale_of,
+    repairs=[put_channels_first, loop_state.make_loop_state_plain],
     survey=lambda graph, sizes: Baseline(MemoryOptim(graph, sizes), layouts.plain_outputs(graph)),
     guards=([guards.chained_layers], *_SAFETY),
     finish=guards.keep_a_weight,

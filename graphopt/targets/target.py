@@ -57,11 +57,16 @@ class Target:
 
     # Fitting, the last stage of every run.
     survey: Callable[[Graph, Sizes], Baseline]  # Notes what the input program is like, before any pass.
+    repairs: Sequence[Callable[[Rewriter], None]]  # Each replaces ops that the runtime cannot run right.
     guards: Sequence[Sequence[Rule]]  # Each group is applied to the whole program before the next.
     finish: Callable[[Rewriter], None]  # Work on the whole program, after the guards.
     separate_names: Callable[[Graph], None]  # Undoes the sharing that rewrites may have made unsafe.
     check_names: Callable[[Graph], None]  # Raises `BrokenGraphError` unless the final names are safe.
     memory: MemoryModel
+
+    def repair(self, rewrite: Rewriter) -> None:
+        for each in self.repairs:
+            each(rewrite)
 
     def guard(self, rewrite: Rewriter) -> None:
         for rules in self.guards:

@@ -17,7 +17,7 @@ def remove_identity(op: Op, rewrite: Rewriter) -> None:
     # A copy into state or out of it fixes when the state is read or written, and an output cannot be an input too.
     if source.is_state or copy.is_state or (copy.is_output and source.keeps_name):
         return
-    rewrite.require(not rewrite.target.needs_copy(op), "the copy changes a layout, which later kernels need to be fast")
+    rewrite.require(not rewrite.target.needs_copy(op), "the copy converts oneDNN's layout for what reads it")
     rewrite.replace(copy, source)
     rewrite.absorb(op)
 

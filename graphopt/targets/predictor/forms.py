@@ -26,7 +26,7 @@ class Role(Enum):
 class Form(NamedTuple):
     name: str
     types: Collection[str]
-    ranks: Collection[int]  # Of its first input.
+    ranks: Collection[int]  # Of its widest input.
     role: Role
     condition: Callable[[Op], bool] = lambda op: True
 
@@ -70,7 +70,7 @@ FORMS = (
     Form("product of stacks", ("matmul", "matmul_v2"), (3, 4), Role.ONEDNN, _multiplies_stacks),
     Form("pointwise", ONEDNN_POINTWISE, _ANY, Role.ONEDNN, lambda op: not is_identity(op)),
     Form("fused hard_sigmoid", ("hard_sigmoid",), _IMAGE, Role.ONEDNN, lambda op: is_fused_away(op.input("X"))),
-    Form("arithmetic", _ARITHMETIC, (1, *_ANY), Role.ONEDNN, _has_full_operand),
+    Form("arithmetic", _ARITHMETIC, _ANY, Role.ONEDNN, _has_full_operand),
     Form("softmax", ("softmax",), _ANY, Role.ONEDNN),
     Form("concat", ("concat",), _ANY, Role.ONEDNN, lambda op: len(op.reads) > 1),
     Form("transpose", ("transpose2",), _ANY, Role.ONEDNN),
@@ -98,7 +98,7 @@ def form_of(op: Op) -> Form | None:
         return _IN_TRAINING
     if op.type not in _BY_TYPE or has_overrides(op) or op.block.parent or not all(map(_is_dense_float32, op.reads)):
         return None
-    rank = main_input(op).type.rank
+    rank = max(value.type.rank for value in op.reads)
     form = next((form for form in _BY_TYPE[op.type] if rank in form.ranks and form.condition(op)), None)
     return None if form is None or is_in_plain_fusion(op) else form
 

@@ -29,7 +29,7 @@ from .fusions import (
     is_fused_activation,
     next_chained_layer,
 )
-from .layouts import may_have_onednn_layout, needs_plain_layout
+from .layouts import is_plain_unless_fused, may_have_onednn_layout, needs_plain_layout
 
 _SMALL_LAYER, _LARGE_LAYER = 100 * 100, 512 * 512  # weight elements
 
@@ -163,7 +163,8 @@ def broadcast_without_axis(op: Op, rewrite: Rewriter) -> None:
 def keep_output_plain(op: Op, rewrite: Rewriter) -> None:
     """Paddle 3's `predictor.run(tensors)` returns an output in whatever layout it has. One that was plain stays so."""
     output = next((value for value in op.writes if value.is_output and not value.is_state), None)
-    if output and output.name in rewrite.run.baseline.plain_outputs and may_have_onednn_layout(output):
+    was_plain = output and (output.name in rewrite.run.baseline.plain_outputs or is_plain_unless_fused(output))
+    if output and was_plain and may_have_onednn_layout(output):
         if marks_output(op):
             rewrite.update(op, X=on_any_ir(rewrite, op.input("X")))
         else:
@@ -210,5 +211,6 @@ AGAINST_WRONG_RESULTS = (
 
 
 def needs_copy(copy: Op) -> bool:
-    """Whether a copy pays for itself, by bringing an image into the layout in which later kernels are fast."""
-    return copy.type == "assign" and may_have_onednn_layout(copy.input("X")) and needs_plain_layout(result(copy))
+    """Whether a copy brings an image into the plain layout for an output, or for kernels that are slow in another."""
+    is_conversion = copy.type == "assign" and may_have_onednn_layout(copy.input("X"))
+    return is_conversion and (result(copy).is_output or needs_plain_layout(result(copy)))

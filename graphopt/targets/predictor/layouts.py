@@ -21,7 +21,7 @@ _LONGEST_WALK = 256  # values
 
 
 def has_channels_last(graph: Graph) -> bool:
-    """oneDNN then also permutes the dims of each variable that it marks, in every op of the program."""
+    """Whether an op is left that may make Paddle permute the dims of every variable that oneDNN marks."""
     return any(map(is_channels_last, graph.ops()))
 
 
@@ -52,9 +52,13 @@ def has_operands_of_one_layout(op: Op) -> bool:
     return len({may_have_onednn_layout(value) for value in full}) <= 1
 
 
+def is_plain_unless_fused(value: Value) -> bool:
+    """Whether `value` is in the plain layout, were no add fused into a convolution."""
+    return not any(layout_sources(value, first_operands_only=True))
+
+
 def plain_outputs(graph: Graph) -> set[str]:
-    """The names of the outputs that are in the plain layout, were no add fused into a convolution."""
-    return {value.name for value in graph.outputs if not any(layout_sources(value, first_operands_only=True))}
+    return {value.name for value in graph.outputs if is_plain_unless_fused(value)}
 
 
 def needs_plain_layout(value: Value) -> bool:

@@ -1,13 +1,13 @@
 """Keeps programs away from the faults of Paddle 3's new IR under oneDNN, which is how PaddleOCR 3 runs them."""
 
 from ...ir import Op, Value, declaration
-from ...ops import is_loop, may_alias, result
-from ...ops.traits import BINARY, CONVOLUTION, MATMUL, POINTWISE, TRANSPOSED_CONVOLUTION
+from ...ops import result
+from ...ops.traits import BINARY, MATMUL, POINTWISE, TRANSPOSED_CONVOLUTION
 from ...rewrite import Rewriter, is_constant, rule
-from .barriers import keeps_apart, on_any_ir, on_new_ir
+from .barriers import keeps_apart, on_new_ir
 from .fusions import POST_OPS, ends_convolution, fc_layer_of
 from .guards import adds_false_bias
-from .layouts import ONEDNN_POINTWISE, layout_sources, may_have_onednn_layout
+from .layouts import ONEDNN_POINTWISE, layout_sources
 
 _STAYS_OUT_OF_PLACE = (ONEDNN_POINTWISE, "elementwise_add", "elementwise_sub", "elementwise_mul")  # oneDNN's kernels
 
@@ -51,17 +51,6 @@ def cut_of_blocked_image(value: Value, op: Op) -> object:
     return any(source.type in TRANSPOSED_CONVOLUTION for source in layout_sources(value))
 
 
-@rule()
-def loop_state_in_onednn_layout(op: Op, rewrite: Rewriter) -> None:
-    """A loop that runs no step hands on its state as it came, and that is then read as plain (pd_op_to_kernel_pass)."""
-    state = result(op) if op.writes and not op.blocks and not may_alias(op) else None
-    if state is None or not state.is_state or state.block is not op.block or not any(map(is_loop, state.writers)):
-        return
-    copy = rewrite.clone(op)
-    if op.is_a(CONVOLUTION, TRANSPOSED_CONVOLUTION) or any(map(may_have_onednn_layout, op.reads)):
-        rewrite.replace(state, on_any_ir(rewrite, result(copy)))  # The old IR loses a dropout's write to state.
-
-
 @rule(POINTWISE, BINARY, "where", "cumsum", "tril_triu", "assign", "affine_channel", "set_value")
 def keep_out_of_place(op: Op, rewrite: Rewriter) -> None:
     """inplace_pass lets a plain kernel overwrite the plain view of a oneDNN result, though others have yet to read it.
@@ -88,5 +77,4 @@ def _may_be_shared_onednn_result(value: Value) -> bool:
 
 GUARDS = (
     leaky_relu_after_convolution, computed_bias, broadcast_bias, second_scale, cut_of_blocked_image,
-    loop_state_in_onednn_layout,
 )  # fmt: skip

@@ -1,0 +1,47 @@
+"""Gives a loop its state in the plain layout.
+
+The body writes its state with a plain `assign`. If a oneDNN kernel wrote the first value, the variable changes layout
+from one step to the next, which neither executor expects. The new IR also takes the result of a loop that ran no step
+for plain (pd_op_to_kernel_pass).
+"""
+
+from ...ir import Op, Value
+from ...ops import is_loop, is_pure
+from ...ops.traits import FILL
+from ...rewrite import Rewriter, rule
+from .barriers import on_any_ir
+
+
+@rule()
+def start_loop_from_copy(op: Op, rewrite: Rewriter) -> None:
+    """state = op(x) -> state = assign(op(x))"""
+    if not any(v.is_state for v in op.writes) or not (is_pure(op) and op.reads) or op.is_a("assign", FILL):
+        return
+    state = next(value for value in op.writes if value.is_state)
+    loops = [each for each in state.writers if is_loop(each) and each.block is op.block]
+    if loops and state.kind == "tensor" and state.type.dtype == "float32":
+        rewrite.replace(state, on_any_ir(rewrite, rewrite.clone(op).writes[op.writes.index(state)]))
+
+
+@rule()
+def read_ahead_of_copy(op: Op, rewrite: Rewriter) -> None:
+    """An op before the loop reads what was copied, or the new executor would reuse its converted state in the body."""
+    sources = {value: source for value in op.reads if value.is_state and (source := _copied_from(value, op))}
+    if sources and is_pure(op):
+        slots = {slot: values for slot, values in op.inputs.items() if not sources.keys().isdisjoint(values)}
+        rewrite.update(op, **{slot: [sources.get(each, each) for each in values] for slot, values in slots.items()})
+
+
+def _copied_from(state: Value, reader: Op) -> Value | None:
+    earlier = [op for op in state.writers if op.block is reader.block and op.position < reader.position]
+    copy = max(earlier, key=lambda op: op.position, default=None)
+    is_loop_state = any(is_loop(op) and op.block is reader.block for op in state.writers)
+    return (
+        copy.input("X") if is_loop_state and copy and copy.type == "assign" and not copy.input("X").is_state else None
+    )
+
+
+def make_loop_state_plain(rewrite: Rewriter) -> None:
+    if len(rewrite.graph.blocks) > 1:
+        rewrite.apply_rules([start_loop_from_copy])
+        rewrite.apply_rules([read_ahead_of_copy])
