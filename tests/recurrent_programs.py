@@ -68,6 +68,16 @@ def held_by(mask):
     return f"{cell}{mask}\n{blend.replace('#', 'h')}{blend.replace('#', 'c')}"
 
 
+def held_by_where(cell=LSTM):
+    """A loop's cell whose state stays as it is past each row's length, even if the padding is not finite."""
+    cell = changed(cell, ("\nc$ =", "\nrc$ ="), ("\nh$ =", "\nrh$ =")).replace("tanh(c$)", "tanh(rc$)")
+    return f"""{cell}real = less_than(t, lengths)
+column = unsqueeze2(real) {{axes=[1]}}
+m = tile(column) {{repeat_times=[1,4]}}
+h$ = where(m, rh$, h~)
+c$ = where(m, rc$, c~)"""
+
+
 def unrolled(cell=LSTM, steps=3, head="", initial=ZEROS, fetch="y"):
     lines = [f"feed x: float32[-1,{steps},3]", WEIGHTS, head, f"h0 = {initial}", f"c0 = {initial}"]
     for step in range(1, steps + 1):
@@ -120,18 +130,23 @@ fetch {fetch}
 """
 
 
-def rnn_op(attrs="is_test=True", lengths=False, fetch="y"):
-    attrs += ", mode='LSTM', input_size=3, hidden_size=4"
+def rnn_op(attrs="is_test=True", lengths=False, fetch="y", size=192, layers=1):
+    attrs += f", mode='LSTM', input_size=3, hidden_size={size}, num_layers={layers}"
+    weights = ", ".join(["w, u", *["u, u"] * (layers - 1), *["b, bias"] * layers])
     return f"""
 feed x: float32[-1,-1,3]
 {"feed lengths: int64[-1]" * lengths}
-weight w: float32[16,3]
-weight u: float32[16,4]
-weight b: float32[16]
-weight bias: float32[16]
-zeros = fill_constant_batch_size_like(x) {{shape=[1,-1,4], output_dim_idx=1}}
+weight w: float32[{4 * size},3]
+weight u: float32[{4 * size},{size}]
+weight b: float32[{4 * size}]
+weight bias: float32[{4 * size}]
+dims = shape(x)
+rows = slice(dims) {{axes=[0], starts=[0], ends=[1], infer_flags=[1]}}
+layers = fill_constant() {{shape=[1], dtype=2, value={layers}.0}}
+size = fill_constant() {{shape=[1], dtype=2, value={size}.0}}
+zeros = fill_constant(ShapeTensorList=[layers, rows, size]) {{shape=[{layers},-1,{size}]}}
 steps = transpose2(x) {{axis=[1,0,2]}}
-out, [h, c] = rnn(steps, [zeros, zeros], [w, u, b, bias]{", lengths" * lengths}) {{{attrs}}}
+out, [h, c] = rnn(steps, [zeros, zeros], [{weights}]{", lengths" * lengths}) {{{attrs}}}
 y = transpose2(out) {{axis=[1,0,2]}}
 fetch {fetch}
 """

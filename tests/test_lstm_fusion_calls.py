@@ -3,7 +3,21 @@
 import numpy as np
 import pytest
 from harness import missed, save
-from recurrent_programs import GRU, TABLE, changed, held_by, loop, lstm_op, recurrent_ops, refusals, rnn_op, unrolled
+from recurrent_programs import (
+    GRU,
+    LSTM,
+    TABLE,
+    ZEROS,
+    changed,
+    held_by,
+    held_by_where,
+    loop,
+    lstm_op,
+    recurrent_ops,
+    refusals,
+    rnn_op,
+    unrolled,
+)
 
 import graphopt
 from graphopt.formats.output import write_combined
@@ -26,6 +40,7 @@ def fused(program, folder, **options):
     """The files of a program, and of its fused form."""
     original = save(program, folder)
     result = graphopt.optimize(original[0], verify=False, **options)
+    assert any(record.rewrites for record in result.report.passes if record.name == "lstm-fusion"), missed(result)
     assert not {"lstm", "while", "sigmoid"} & set(recurrent_ops(result)), missed(result)
     return original, write_combined(result.graph, folder / "fused")
 
@@ -77,17 +92,56 @@ def test_a_single_step_and_a_long_sequence(paddles, tmp_path):
     assert_same(paddles, *fused(loop(), tmp_path), [{"x": dense(2, 1, 3)}, {"x": dense(1, 300, 3)}])
 
 
-@pytest.mark.parametrize("shape", [(0, 3, 3), (2, 0, 3)])
-def test_an_empty_input_raises_as_it_did(paddles, tmp_path, shape):
-    for files in fused(loop(), tmp_path):
+@pytest.mark.parametrize(
+    ("program", "shape"),
+    [(loop(), (2, 0, 3)), (loop(GRU), (2, 0, 3)), (unrolled(), (2, 2, 3)), (unrolled(GRU), (2, 2, 3))],
+    ids=range(4),
+)
+def test_too_few_steps_raise_as_they_did(paddles, tmp_path, program, shape):
+    for files in fused(program, tmp_path):
         for paddle in paddles:
             with pytest.raises(PaddleFailure, match=r"^raises"):
                 paddle.run(files, "default", [{"x": dense(*shape)}], 30)
 
 
-def test_rows_without_steps(paddles, tmp_path):
-    call = {"x": dense(3, 4, 3), "lengths": Tensor(np.array([0, 4, 1]))}
-    assert_same(paddles, *fused(rnn_op(lengths=True, fetch="y, h, c"), tmp_path), [call])
+def test_a_fed_cell_state_of_one_column_still_broadcasts(paddles, tmp_path):
+    program = changed(loop(head="feed start: float32[-1,4]"), (f"c0 = {ZEROS}", "c0 = tanh(start)"))
+    assert_same(
+        paddles, *fused(program, tmp_path), [{"x": dense(2, 3, 3), "start": dense(2, width)} for width in (4, 1)]
+    )
+
+
+def test_a_loop_follows_the_fed_number_of_steps(paddles, tmp_path):
+    program = changed(loop(), ("[-1,-1,3]", "[1,5,3]"))
+    assert_same(paddles, *fused(program, tmp_path), [{"x": dense(1, steps, 3)} for steps in (5, 9, 2)])
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+def test_an_rnn_op_still_takes_no_rows(paddles, tmp_path, layers):
+    calls = [{"x": dense(rows, 1, 3)} for rows in (0, 2, 0)]
+    assert_same(paddles, *fused(rnn_op(fetch="y, h, c", layers=layers), tmp_path, max_growth=1000), calls)
+
+
+@pytest.mark.parametrize("cell", [LSTM, GRU], ids=["lstm", "gru"])
+@pytest.mark.parametrize(
+    ("head", "initial"),
+    [("weight start: float32[1,4]", "tanh(start)"), ("", "fill_constant_batch_size_like(x) {shape=[-1,4], value=0.5}")],
+    ids=["one row", "each row"],
+)
+def test_a_loop_that_runs_no_step_gives_its_initial_state(paddles, tmp_path, cell, head, initial):
+    program = loop(cell, head=head, initial=initial, fetch="last")
+    program = "\n".join(line for line in changed(program, ("scale(c0)", "scale(h0)")).splitlines() if "ys" not in line)
+    calls = [{"x": dense(2, steps, 3)} for steps in (0, 3, 0, 1)]
+    assert_same(paddles, *fused(program, tmp_path), calls)
+
+
+@pytest.mark.parametrize("target", ["cpu", "portable"])
+@pytest.mark.parametrize("padding", [np.nan, np.inf])
+def test_padding_need_not_be_finite(paddles, tmp_path, target, padding):
+    x, lengths = dense(3, 4, 3), np.array([0, 4, 1])
+    x.data[np.arange(4) >= lengths[:, None]] = padding
+    program = loop(held_by_where(), head="feed lengths: int64[-1]", fetch="y, last")
+    assert_same(paddles, *fused(program, tmp_path, target=target), [{"x": x, "lengths": Tensor(lengths)}])
 
 
 def test_the_rnn_op_holds_its_cell_state_through_long_padding(paddles, tmp_path):
@@ -117,14 +171,13 @@ def test_without_weights_the_weight_file_still_fits(paddles, tmp_path, program, 
 
 
 def test_batch_size_says_nothing_of_a_batch_on_another_axis(check):
-    program = changed(rnn_op(), ("rnn(steps,", "rnn(x,"), ("output_dim_idx=1", "input_dim_idx=1, output_dim_idx=1"))
+    program = changed(rnn_op(size=4), ("rnn(steps,", "rnn(x,"), ("starts=[0], ends=[1]", "starts=[1], ends=[2]"))
     assert recurrent_ops(check(program, batch_size=2)) == {TABLE: 1}
 
 
-@pytest.mark.parametrize(("batch_size", "advice"), [(None, "--batch-size N would allow"), (1, "keep oneDNN on")])
-def test_advice(tmp_path, batch_size, advice):
-    result = graphopt.optimize(save(rnn_op(), tmp_path)[0], verify=False, batch_size=batch_size)
-    assert any(advice in each for record in result.report.passes for each in record.advice)
+def test_advice(tmp_path):
+    result = graphopt.optimize(save(rnn_op(), tmp_path)[0], verify=False)
+    assert any("--batch-size N would allow" in each for record in result.report.passes for each in record.advice)
 
 
 def test_portable_uses_no_rnn_op_before_paddle_2():

@@ -29,8 +29,10 @@ HANDWRITTEN = {
 }
 EXPECTED = {
     **{f"{name}_{form}": ops for name, ops in HANDWRITTEN.items() for form in ("loop", "unrolled")},
+    # A fed cell state may be a single column, so the step that broadcasts it stays.
+    "textbook_unrolled": {TABLE: 1, "sigmoid": 3},
     "siamese_unrolled": {TABLE: 2},
-    "lstm_op_padded": {TABLE: 4},
+    "lstm_op_padded": {"rnn": 1},
     # nn.RNN returns what its cell gives on padding too. One batched step computes that.
     "lstm_padded_loop": {TABLE: 2, "sigmoid": 6},
     "gru_padded_loop": {"rnn": 2, "sigmoid": 4},
@@ -52,7 +54,7 @@ def test_fuses(check, exports, name):
     assert recurrent_ops(check(exports / name)) == EXPECTED[name]
 
 
-@pytest.mark.parametrize("name", ["masked_loop", "language_model_unrolled", "projected_loop"])
+@pytest.mark.parametrize("name", ["masked_loop", "lstm_cell_unrolled", "projected_loop"])
 @pytest.mark.parametrize(("options", "op"), [({"target": "portable"}, "rnn"), ({"batch_size": 3}, "fusion_lstm")])
 def test_other_lowerings(check, exports, name, options, op):
     ops = recurrent_ops(check(exports / name, **options))

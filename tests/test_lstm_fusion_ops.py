@@ -91,10 +91,13 @@ def test_a_table_past_the_growth_limit_is_not_precomputed(check):
     assert any("--max-growth" in advice for record in result.report.passes for advice in record.advice)
 
 
-@pytest.mark.parametrize("lengths", [False, True])
 @pytest.mark.parametrize(("fetch", "fused"), [("y, h", "fusion_lstm"), ("y, h, c", TABLE)])
-def test_rnn_op(check, lengths, fetch, fused):
-    assert recurrent_ops(check(rnn_op(lengths=lengths, fetch=fetch), batch_size=3)) == {fused: 1}
+def test_rnn_op(check, fetch, fused):
+    assert recurrent_ops(check(rnn_op(fetch=fetch, size=4), batch_size=3)) == {fused: 1}
+
+
+def test_a_small_rnn_op_is_fused_for_many_steps(check):
+    assert recurrent_ops(check(rnn_op(size=4), input_shapes={"x": [1, 128, 3]})) == {TABLE: 1}
 
 
 def test_portable_keeps_the_standard_ops(check):
@@ -113,6 +116,10 @@ def test_portable_keeps_the_standard_ops(check):
         (lstm_op(f"{PLAIN}, weight_scale=2.0"), "the attribute weight_scale"),
         (lstm_op(f"{PLAIN}, cell_activation='identity'"), "get an identity activation wrong"),
         (lstm_op().replace("float32", "float64"), "not float32"),
+        (rnn_op(lengths=True), "with lengths, rnn is the faster"),
+        (changed(rnn_op(), ("{shape=[1,-1,192]}", "{shape=[1,-1,192], value=0.5}")), "with an initial state, rnn is"),
+        (rnn_op(size=64), "at size 64, rnn is the faster"),
+        (rnn_op(size=128, fetch="h"), "at size 128, rnn is the faster"),
         (rnn_op("dropout_prob=0.5"), "rnn applies dropout"),
         (changed(rnn_op(), ("weight u:", "feed u:")), "the weights of rnn are computed"),
         (changed(rnn_op(), ("[w, u, b, bias]", "[w, u]")), "four weights"),

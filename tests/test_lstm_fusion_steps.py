@@ -2,7 +2,18 @@
 
 import pytest
 from harness import missed, op_counts, save
-from recurrent_programs import GRU, LSTM, TABLE, changed, held_by, loop, recurrent_ops, refusals, unrolled
+from recurrent_programs import (
+    GRU,
+    LSTM,
+    TABLE,
+    changed,
+    held_by,
+    held_by_where,
+    loop,
+    recurrent_ops,
+    refusals,
+    unrolled,
+)
 
 import graphopt
 
@@ -56,17 +67,25 @@ def test_a_step_with_other_weights_ends_the_chain(check):
 @pytest.mark.parametrize("target", ["cpu", "portable"])
 def test_an_input_that_is_already_projected(check, form, target):
     program = form(changed(LSTM, ("matmul_v2(x$, w)", "scale(x$) {scale=0.5}"))).replace(",3]\n", ",16]\n", 1)
-    assert set(recurrent_ops(check(program, target=target))) <= {TABLE, "rnn"}
+    assert set(recurrent_ops(check(program, target=target, input_shapes={"x": [2, 3, 16]}))) <= {TABLE, "rnn"}
 
 
 def test_a_loop_whose_state_is_held_by_where(check):
-    cell = changed(LSTM, ("\nc$ =", "\nrc$ ="), ("tanh(c$)", "tanh(rc$)"), ("\nh$ =", "\nrh$ ="))
-    cell += """real = less_than(t, lengths)
-column = unsqueeze2(real) {axes=[1]}
-m = tile(column) {repeat_times=[1,4]}
-h$ = where(m, rh$, h~)
-c$ = where(m, rc$, c~)"""
-    assert recurrent_ops(check(loop(cell, head="feed lengths: int64[-1]", fetch="y, last"))) == {TABLE: 1}
+    program = loop(held_by_where(), head="feed lengths: int64[-1]", fetch="y, last")
+    assert recurrent_ops(check(program)) == {TABLE: 1}
+
+
+@pytest.mark.parametrize("is_early", [False, True])
+def test_a_counter_is_read_before_or_after_its_increment(check, is_early):
+    count, read = "k = increment(k)\n", "share = cast(k) {in_dtype=3}\nscaled = elementwise_mul(x$, share)\n"
+    cell = (count + read if is_early else read + count) + changed(LSTM, ("(x$, w)", "(scaled, w)"))
+    assert recurrent_ops(check(loop(cell, head="k = fill_constant() {shape=[1], dtype=3}"))) == {TABLE: 1}
+
+
+def test_an_int32_sum_stays_int32(check):
+    cell = LSTM + "number = cast(t) {in_dtype=3, out_dtype=2}\nadded = elementwise_add(n, number)\nn = assign(added)"
+    program = loop(cell, head="n = fill_constant() {shape=[1], dtype=2}", fetch="y, total")
+    assert recurrent_ops(check(changed(program, ("last = scale(c0)", "total = scale(n)")))) == {TABLE: 1}
 
 
 NEAR_MISSES = {
@@ -153,7 +172,8 @@ def test_h_and_c_under_different_masks():
 
 def test_a_loop_that_runs_no_step():
     program = changed(loop(), ("cast(steps) {in_dtype=2, out_dtype=3}", "fill_constant() {shape=[1], dtype=3}"))
-    assert "runs no step" in refusals(program)
+    first = "x0 = matmul_v2(x, w)\nfetch x0, y"  # Outside the loop, only this fixes the width of x.
+    assert "runs no step" in refusals(changed(program, ("fetch y", first)))
 
 
 def test_unrolled_steps_that_read_a_changing_variable():
@@ -211,7 +231,7 @@ def test_the_last_element_of_the_array(check):
 
 def test_a_decoder_that_reads_its_own_output():
     program = unrolled(changed(LSTM, ("xw$ = matmul_v2(x$, w)", "e$ = exp(h~)\nxw$ = matmul_v2(e$, u)")))
-    assert "needed midway" in refusals(program)
+    assert "between the first and the last" in refusals(program)
 
 
 def test_a_fetched_gate():
@@ -234,5 +254,5 @@ def test_512_steps_are_one_quick_edit(tmp_path):
     result = graphopt.optimize(model, verify=False, passes=["lstm-fusion"])
     (record,) = result.report.passes
     assert len(record.rewrites) == 1
-    assert op_counts(result).total() < 30
+    assert op_counts(result).total() < 40
     assert record.seconds < 10  # Quadratic work would take minutes.

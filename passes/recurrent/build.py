@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from graphopt.ir import DTYPE_CODES, Op, Value
-from graphopt.ops import fill_value, info_of, overriding, result, traits
+from graphopt.ir import DTYPE_CODES, Expr, Op, Value
+from graphopt.ops import fill_value, info_of, main_input, overriding, result, traits
 from graphopt.rewrite import Refusal, Rewriter, constant_of, emit_literal, evaluate_op
+
+from .shapes import rearranges
 
 
 class Builder:
@@ -19,6 +21,7 @@ class Builder:
         self.grown = 0  # The bytes by which this edit has grown the weights so far.
         self._planned: dict[object, Value] = {}
         self._unstacked: dict[tuple[Value, int], list[Value]] = {}
+        self._measured: dict[Expr, tuple[Value, int]] = {}  # The tensor and the axis from which each dim is read.
 
     def emit(self, type: str, **operands: Any) -> Value:
         key = (type, *((name, tuple(each) if isinstance(each, list) else each) for name, each in operands.items()))
@@ -43,8 +46,10 @@ class Builder:
             self._planned[key] = emit_literal(self.rewrite, np.array(elements, dtype))
         return self._planned[key]
 
-    def fill(self, shape: Sequence[int], number: float = 0.0) -> Value:
-        return self.emit("fill_constant", shape=list(shape), value=float(number), str_value=repr(float(number)))
+    def fill(self, shape: Sequence[int | Value], number: float = 0.0, dtype: str | None = "float32") -> Value:
+        self.rewrite.require(dtype, "the dtype of an operand is not known")
+        content = {"value": float(number), "str_value": repr(float(number)), "dtype": DTYPE_CODES[dtype or ""]}
+        return self.emit("fill_constant", **self._shape(shape, "ShapeTensorList"), **content)
 
     def arithmetic(self, name: str, x: Value, y: Value) -> Value:
         return self.emit(f"elementwise_{name}", X=x, Y=y)
@@ -60,10 +65,12 @@ class Builder:
     def concat(self, parts: Sequence[Value], axis: int) -> Value:
         return parts[0] if len(parts) == 1 else self.emit("concat", X=list(parts), axis=axis)
 
-    def cut(self, x: Value, axis: int, start: int, stop: int, drop: bool = False) -> Value:
+    def cut(self, x: Value, axis: int, start: int | Value, stop: int | Value, drop: bool = False) -> Value:
         """x[start:stop] along an axis. With `drop`, the axis is removed from the result."""
-        bounds = {"starts": [start], "ends": [stop], "decrease_axis": [axis] * drop}
-        return self.emit("slice", Input=x, axes=[axis], infer_flags=[1], **bounds)
+        bounds: dict[str, Any] = {"infer_flags": [1]}
+        for name, slot, bound in (("starts", "StartsTensorList", start), ("ends", "EndsTensorList", stop)):
+            bounds |= {name: [bound]} if isinstance(bound, int) else {name: [-1], slot: [bound], "infer_flags": [-1]}
+        return self.emit("slice", Input=x, axes=[axis], decrease_axis=[axis] * drop, **bounds)
 
     def part(self, x: Value, axis: int, start: int, size: int) -> Value:
         """`size` elements of an axis from `start` on. No op is planned if that is the whole axis."""
@@ -97,6 +104,8 @@ class Builder:
 
     def size(self, x: Value, axis: int) -> Value:
         """A dim, as an int32 tensor of shape [1]."""
+        if isinstance(dim := x.type.dims[axis], Expr):
+            x, axis = self._measured.setdefault(dim, (x, axis))
         return self.cut(self.emit("shape", Input=x), 0, axis, axis + 1)
 
     def arange(self, end: Value) -> Value:
@@ -104,10 +113,21 @@ class Builder:
         dtype = end.type.dtype or "int32"
         return self.emit("range", Start=self.literal([0], dtype), End=end, Step=self.literal([1], dtype))
 
-    def blend(self, mask: Value, new: Value, old: Value) -> Value:
-        """`new` where a mask is 1, and `old` where it is 0."""
-        # Each first operand has the result's shape, since oneDNN fails on some that broadcast.
-        return self.arithmetic("add", self.arithmetic("mul", self.arithmetic("sub", new, old), mask), old)
+    def zeros_like(self, x: Value, axis: int, count: int | Value) -> Value:
+        """Zeros with the shape of `x`, but for `count` elements along an axis."""
+        dims: list[int | Value] = [d if isinstance(d, int) else self.size(x, at) for at, d in enumerate(x.type.dims)]
+        dims[axis] = count
+        return self.fill(dims, 0, x.type.dtype)
+
+    def concat_any(self, parts: Sequence[Value], axis: int) -> Value:
+        """A concat whose parts may all be empty. oneDNN's kernel would crash, and it does not take float64."""
+        dtype = parts[0].type.dtype or ""
+        plain = [self.cast(part, "float64") if dtype == "float32" else part for part in parts]
+        return self.cast(self.concat(plain, axis), dtype)
+
+    def lookup(self, table: Value, rows: Value) -> Value:
+        """table[rows]. Unlike a reshape or a slice, it drops the LoD, and may give an empty result on any Paddle."""
+        return self.emit("lookup_table_v2", Ids=rows, W=table)
 
     def folded(self, value: Value, hint: str) -> Value:
         """A weight that equals `value`, which was planned from constants alone."""
@@ -128,6 +148,13 @@ class Builder:
         if all(isinstance(dim, int) for dim in dims):
             return {"shape": static}
         return {"shape": static, slot: [self.literal([dim]) if isinstance(dim, int) else dim for dim in dims]}
+
+
+def is_zero(build: Builder, state: Value) -> bool:
+    """Whether a state is all zeros, looking through ops that only move or repeat elements."""
+    while (op := build.producer(state)) and info_of(op) and (rearranges(op) or op.is_a(traits.REPEAT, "assign")):
+        state = main_input(op)
+    return uniform_number(state, build.producer(state)) == 0
 
 
 def uniform_number(value: Value, producer: Op | None = None) -> float | None:

@@ -13,7 +13,7 @@ from .lower.lowered import plan_fusion
 from .lower.weights import prepare_weights
 from .match.lstm_op import initial_states, lstm_cell, require_fusable_lstm
 from .match.projection import absorb_projection
-from .match.rnn_op import replace_rnn, require_fusable_rnn
+from .match.rnn_op import replace_rnn, require_fusable_rnn, require_slower_rnn
 
 
 @rule("rnn")
@@ -23,6 +23,7 @@ def fuse_rnn_op(op: Op, rewrite: Rewriter) -> None:
     if attr(op, "mode") != "LSTM" or not has_fused_lstm(rewrite.target):
         return
     require_fusable_rnn(op)
+    require_slower_rnn(op, Builder(rewrite))
     plan_fusion(rewrite, partial(replace_rnn, op))
     rewrite.remove(op)
 
@@ -37,7 +38,7 @@ def fuse_lstm_op(op: Op, rewrite: Rewriter) -> None:
 
     def fuse(cell: Cell, rows: Value, replaces: set[Op]) -> Op:
         weights = prepare_weights(Builder(rewrite), cell, replaces)
-        return fuse_lstm(weights, rows, initial, attr(op, "is_reverse"), with_cell="Cell" in slots)
+        return fuse_lstm(weights, rows, initial, attr(op, "is_reverse"), with_cell="Cell" in slots)[0]
 
     cell, source, absorbed = absorb_projection(lstm_cell(op), x)
     is_shared = x.sole_reader is not op

@@ -36,8 +36,5 @@ class Results(Protocol):
     def series(self, state: int, after_mask: bool) -> Series:
         """A state after each step. On padding it is the unchanged state if `after_mask`, or else the cell's output."""
 
-    def zero_padded(self, state: int) -> Series:
-        """A state after each step, with zeros on padding."""
-
 
 Lower: TypeAlias = Callable[[Recurrence], Results]

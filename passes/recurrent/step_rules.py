@@ -38,7 +38,7 @@ def _fuse_loop(op: Op, rewrite: Rewriter) -> None:
         return
     try:
         loop = CountedLoop(op)
-        with loop.exact_slices():
+        with loop.step_shapes():
             steps, near_misses = find_steps(loop.body.ops)
             if near_misses:
                 raise Refusal(next(iter(near_misses.values())))

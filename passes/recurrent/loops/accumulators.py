@@ -24,11 +24,16 @@ def accumulated(build: Builder, loop: CountedLoop, body: LoopBody, variable: Val
         return None
     dims = others[0].type.dims
     if op.type in _REDUCTIONS and broadcast_axis(op) == -1:
-        steps = body.series(others[0])
-        return build.emit(op.type, X=build.emit(_REDUCTIONS[op.type], X=steps.value, dim=[steps.time]), Y=initial)
+        steps = body.series(others[0], op)
+        # Paddle's reduce_sum widens int32. Narrowing the sum again wraps around just as the additions did.
+        dtype = steps.value.type.dtype or ""
+        wide = build.cast(steps.value, "int64" if dtype == "int32" else dtype)
+        return build.emit(
+            op.type, X=build.cast(build.emit(_REDUCTIONS[op.type], X=wide, dim=[steps.time]), dtype), Y=initial
+        )
     if op.type == "concat" and (axis := axis_of(op)) is not None:
         axis, appends = axis % len(dims), op.reads[0] is totals[0]
-        joined = body.series(others[0]).mirrored(not appends).joined(build, axis)
+        joined = body.series(others[0], op).mirrored(not appends).joined(build, axis)
         return build.concat([initial, joined] if appends else [joined, initial], axis)
     return None
 
@@ -59,6 +64,6 @@ def _assign_all_steps(build: Builder, loop: CountedLoop, body: LoopBody, op: Op,
         or element.type.rank != initial.type.rank - 1
     ):
         return None
-    steps = body.series(element).arranged(build, axes[0] % initial.type.rank, backward=progression != (0, 1))
+    steps = body.series(element, op).arranged(build, axes[0] % initial.type.rank, backward=progression != (0, 1))
     bounds = {"StartsTensorList": build.literal([0], "int64"), "EndsTensorList": build.cast(body.count, "int64")}
     return result(build.rewrite.clone(op, Input=initial, ValueTensor=steps, decrease_axes=[], **bounds))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from graphopt.ir import Dim, Expr, Value
+from graphopt.ir import Dim, Expr, Op, Value
 from graphopt.ops import has_overrides, is_pure, result
 from graphopt.rewrite import Refusal, require
 
@@ -15,7 +15,7 @@ from ..match.inputs import columns_of, simplified, state_of
 from ..match.lifting import lift, varying_operands, window
 from ..match.masks import NOT_A_LENGTH, read_mask
 from ..match.steps import Step, mask_between
-from ..match.views import pick_of, unviewed
+from ..match.views import Pick, pick_of, unviewed
 from ..recurrence import Lengths, Lower, Recurrence, Results
 from ..series import Series
 from .carries import Carry, carry_of, initial_of
@@ -39,7 +39,7 @@ class LoopBody:
 
     def __init__(self, build: Builder, loop: CountedLoop) -> None:
         self._build, self._loop = build, loop
-        self._series: dict[Value, Series] = {}
+        self._series: dict[tuple[Value, bool], Series] = {}
         self._invariants: dict[Value, Value | None] = {}
         # For each value that a cell computes: its recurrence, the index of the state, and whether it is after the mask.
         self.results: dict[Value, tuple[Results, int, bool]] = {}
@@ -52,13 +52,16 @@ class LoopBody:
             body._add_cell(lower, step)
         return body
 
-    def series(self, value: Value) -> Series:
-        """What `value` holds at every step."""
-        if value not in self._series:
-            self._series[value] = self._find_series(unviewed(value)).shaped(self._build, value.type.dims)
-        return self._series[value]
+    def series(self, value: Value, reader: Op | None = None) -> Series:
+        """What `value` holds at every step. A variable is taken as `reader` sees it, or else as the step starts."""
+        reader = reader or self._loop.body.ops[0]
+        key = value, value.is_state and bool(self._loop.writers_before(value, reader))
+        if key not in self._series:
+            found = self._step_numbers(value, reader) or self._find_series(unviewed(value))
+            self._series[key] = found.shaped(self._build, value.type.dims)
+        return self._series[key]
 
-    def last(self, value: Value) -> Value:
+    def last(self, value: Value, reader: Op | None = None) -> Value:
         """What `value` holds at the last step."""
         build = self._build
         lowered, state, after_mask = self.results.get(unviewed(value), (None, 0, False))
@@ -68,8 +71,8 @@ class LoopBody:
             return invariant
         op = value.producer
         if op and op.type == "concat" and not has_overrides(op):
-            return result(build.rewrite.clone(op, X=[self.last(each) for each in op.reads]))
-        return self.series(value).step(build, -1)
+            return result(build.rewrite.clone(op, X=[self.last(each, op) for each in op.reads]))
+        return self.series(value, reader).step(build, -1)
 
     def invariant(self, value: Value) -> Value | None:
         """An equal value outside the loop, if `value` is loop-invariant."""
@@ -101,49 +104,103 @@ class LoopBody:
             return lowered.series(state, after_mask)
         if invariant := self.invariant(value):
             return Series(build.expand(build.unsqueeze(invariant, 0), self.count, *[-1] * invariant.type.rank), 0)
-        if (value.type.dtype or "").startswith("int") and (numbers := self._step_numbers(value)):
-            return numbers
         if op is None or op.type == "read_from_array":
             raise Refusal("a step uses a result of the previous one, other than as the state of a cell")
         pick = pick_of(value, loop.scalar)
         if pick and (tensor := self.invariant(pick.tensor)):
             if progression := loop.affine(pick.position):
                 first = pick._replace(tensor=tensor, position=progression[0])
-                if series := window(build, first, progression[1], loop.count, lambda: self.count):
+                if series := window(build, self._with_a_step(first), progression[1], loop.count, lambda: self.count):
                     return series
             raise Refusal("the loop does not take the steps of its input one after the other")
         varying = varying_operands(op)
         if varying is None or value is not result(op):
             raise Refusal(f"the loop also runs {op.type}, which cannot take all steps at once")
-        operands = {each: self.series(each) for each in varying if op.type == "concat" or not self.invariant(each)}
+        operands = {each: self.series(each, op) for each in varying if op.type == "concat" or not self.invariant(each)}
         require(operands, f"a parameter of {op.type} changes from step to step")
         return lift(build, op, operands, self._require_invariant)
 
-    def _step_numbers(self, value: Value) -> Series | None:
+    def _with_a_step(self, first: Pick) -> Pick:
+        """If the loop may run no step, lengthen the tensor that it reads, so that there is one to compute."""
+        tensor, axis, start, _ = first
+        if not self._may_run_no_step or tensor.is_state or tensor.kind != "tensor":
+            return first
+        if isinstance(start, int) and start < 0:
+            start += tensor.type.dims[axis]
+        lowest = start if isinstance(start, int) else start - self._loop.count + 1
+        if not isinstance(lowest, int) or lowest < 0:
+            return first
+        build = self._build
+        spare = build.zeros_like(tensor, axis, build.scale(self._ran, -lowest - 1, lowest + 1))
+        return Pick(build.concat_any([tensor, spare], axis), axis, start)
+
+    def _step_numbers(self, value: Value, reader: Op) -> Series | None:
         """The series of an integer that counts the steps."""
-        build, loop = self._build, self._loop
-        progression = loop.affine(loop.scalar(value, loop.body.ops[0]))
-        if progression is None or (first := self._as_tensor(progression[0])) is None:
+        build, loop, dtype = self._build, self._loop, value.type.dtype or ""
+        progression = loop.affine(loop.scalar(value, reader)) if dtype.startswith("int") else None
+        if progression is None or (first := self._as_tensor(progression[0], dtype)) is None:
             return None
-        numbers = build.arithmetic("add", build.scale(build.arange(self.count), progression[1]), first)
-        return Series(build.cast(numbers, value.type.dtype or "int64"), 0)
+        numbers = build.scale(build.arange(build.cast(self.count, dtype)), progression[1])
+        return Series(build.arithmetic("add", numbers, first), 0)
 
     @cached_property
     def count(self) -> Value:
-        """The number of steps, as a tensor."""
-        count = self._as_tensor(self._loop.count)
+        """The number of steps to compute, as a tensor. Fused ops need one, even if the loop runs none."""
+        build = self._build
+        return build.arithmetic("max", self._count, build.literal([1])) if self._may_run_no_step else self._count
+
+    def unless_skipped(self, final: Value, initial: Callable[[], Value]) -> Value:
+        """A result of the loop: `final`, or its initial value if the loop runs no step."""
+        if not self._may_run_no_step:
+            return final
+        build, start = self._build, initial()
+        if len(start.type.shape or ()) != final.type.rank or start.type.dtype != final.type.dtype:
+            return final  # It is the exporter's placeholder for a variable that only the loop defines.
+        if not final.type.rank:
+            return build.reshape(self.unless_skipped(build.reshape(final, 1), lambda: build.reshape(start, 1)))
+        if start.type.dims == final.type.dims and start.type.dtype != "bool":
+            everywhere = build.emit("expand_v2", X=self._ran, Shape=build.emit("shape", Input=start))
+            return build.emit("where", Condition=build.cast(everywhere, "bool"), X=final, Y=start)
+        # The two may differ in size, as when a state of one row is broadcast. So join them, and take one out.
+        axis, *others = [each for each, dim in enumerate(start.type.dims) if dim != final.type.dims[each]] or [0]
+        require(not others, "a result may have another shape if the loop runs no step")
+        ran, size = self._ran, build.size(start, axis)
+        first, end = build.arithmetic("mul", ran, size), build.arithmetic("mul", ran, build.size(final, axis))
+        numbers = build.emit("range", Start=first, End=build.arithmetic("add", end, size), Step=build.literal([1]))
+        return build.emit("gather", X=build.concat_any([start, final], axis), Index=numbers, axis=axis)
+
+    @cached_property
+    def _ran(self) -> Value:
+        """1 if the loop runs a step, and 0 if not."""
+        return self._build.cast(self._build.emit("less_than", X=self._build.literal([0]), Y=self._count), "int32")
+
+    @cached_property
+    def _may_run_no_step(self) -> bool:
+        """Whether the program may give a result without a step. It cannot stack an empty array."""
+        loop = self._loop
+        return isinstance(loop.count, Expr) and not any(
+            reader.type == "tensor_array_to_tensor" and reader.block is loop.op.block
+            for array in loop.op.outputs["Out"]
+            if array.kind == "array" and all(op.within(loop.op.block) is loop.op for op in array.writers)
+            for reader in array.readers
+        )
+
+    @cached_property
+    def _count(self) -> Value:
+        count = self._as_tensor(self._loop.count, "int32")
         if count is None:
             raise Refusal("no tensor holds the number of steps")
         return count
 
-    def _as_tensor(self, number: Dim) -> Value | None:
-        """An int32 tensor of shape [1] that holds a number."""
+    def _as_tensor(self, number: Dim, dtype: str) -> Value | None:
+        """A tensor of shape [1] that holds a number."""
         build = self._build
         if isinstance(number, int):
-            return build.literal([number])
+            return build.literal([number], dtype)
         for held, value in self._loop.holders.items():
             if isinstance(extra := number - held, int):
-                return build.scale(build.reshape(build.cast(value, "int32"), 1), 1, extra)
+                tensor = build.reshape(build.cast(value, dtype), 1)
+                return build.arithmetic("add", tensor, build.literal([extra], dtype)) if extra else tensor
         return None
 
     def _add_cell(self, lower: Lower, step: Step) -> None:

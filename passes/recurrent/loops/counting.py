@@ -34,9 +34,19 @@ class CountedLoop:
         self._unknowns: dict[Value, Dim] = {}
 
     @contextmanager
-    def exact_slices(self) -> Iterator[None]:
-        """Temporarily give x[t:t + 1] a length of 1. Shape inference cannot, as it does not know that t is in range."""
+    def step_shapes(self) -> Iterator[None]:
+        """Temporarily give the body the shapes of a step in mid-loop, which shape inference cannot assume.
+
+        x[t:t + 1] has a length of 1, as t is in range. A fed state has the width that each step gives it.
+        """
         before: dict[Value, TensorType] = {}
+        for op in self.body.ops:
+            if op.type != "assign" or not (state := op.writes[0]).is_state:
+                continue
+            old, new = state.type.shape or (), op.input("X").type.shape or ()
+            if old and len(old) == len(new) and isinstance(new[-1], int) and not isinstance(old[-1], int):
+                before.setdefault(state, state.type)
+                state.type = state.type._replace(shape=(*old[:-1], new[-1]))
         for op in self.body.ops:
             if op.blocks or any(value.is_state for value in op.writes):
                 continue

@@ -1,5 +1,7 @@
 """Replaces every result of a loop that is read afterwards, and removes the loop."""
 
+from functools import partial
+
 from graphopt.ir import Op, Value
 from graphopt.ops import attr, has_overrides, info_of, is_pure, result, scale_and_shift
 from graphopt.rewrite import require
@@ -28,7 +30,8 @@ def remove_loop(build: Builder, loop: CountedLoop, body: LoopBody) -> None:
                     require(writer in loop.writers_before(variable, loop.op), "an array is written after the loop")
                     rewrite.remove(writer)
         elif variable.is_output or any(_may_follow(reader, loop.op, variable) for reader in readers):
-            finals[variable] = accumulated(build, loop, body, variable) or body.last(written(loop, variable))
+            final = accumulated(build, loop, body, variable) or body.last(written(loop, variable))
+            finals[variable] = body.unless_skipped(final, partial(initial_of, build, loop, variable))
     for variable, final in finals.items():  # These come last, since the ops above may read the initial values.
         rewrite.replace(variable, rewrite.emit("assign", X=final))
     rewrite.remove(loop.op)
@@ -48,7 +51,7 @@ def _replace_array_read(build: Builder, loop: CountedLoop, body: LoopBody, op: O
         return  # It is removed with the read that uses it. If it has another use, the rewriter refuses the edit.
     if op.type in ("read_from_array", "slice"):
         require(_takes_last(op), "an element of an array, other than the last, is read after the loop")
-        rewrite.replace(result(op), rewrite.emit("assign", X=body.last(written(loop, array))))
+        rewrite.replace(result(op), rewrite.emit("assign", X=_last_element(build, loop, body, array)))
         return
     require(op.type == "tensor_array_to_tensor", f"{op.type} reads an array of the loop")
     element, out, axis = written(loop, array), result(op), attr(op, "axis")
@@ -59,13 +62,13 @@ def _replace_array_read(build: Builder, loop: CountedLoop, body: LoopBody, op: O
     )
     if attr(op, "use_stack") and only_last and not out.is_output:
         for value in picks:
-            rewrite.replace(value, rewrite.emit("assign", X=body.last(element)))
+            rewrite.replace(value, rewrite.emit("assign", X=_last_element(build, loop, body, array)))
         rewrite.remove(op)
         return
     series = body.series(element)
     if loop.writers_before(array, loop.op):
         first = build.unsqueeze(initial_of(build, loop, array), 0)
-        series = Series(build.concat([first, series.arranged(build, 0)], 0), 0)
+        series = Series(body.unless_skipped(build.concat([first, series.arranged(build, 0)], 0), lambda: first), 0)
     dims = element.type.dims
     if attr(op, "use_stack"):
         series.replace(build, out, axis)
@@ -73,6 +76,13 @@ def _replace_array_read(build: Builder, loop: CountedLoop, body: LoopBody, op: O
         series.shaped(build, dims[:axis] + dims[axis + 1 :]).replace(build, out, axis)
     else:
         rewrite.replace(out, series.joined(build, axis))
+
+
+def _last_element(build: Builder, loop: CountedLoop, body: LoopBody, array: Value) -> Value:
+    last = body.last(written(loop, array))
+    if not loop.writers_before(array, loop.op):
+        return last
+    return body.unless_skipped(last, partial(initial_of, build, loop, array))
 
 
 def _takes_last(op: Op) -> bool:

@@ -15,11 +15,10 @@ from graphopt.targets import Target
 
 from ..build import Builder
 from ..cell import HIDDEN, PEEPHOLES
-from .packing import pack, pack_ids, row_numbers, with_sequences
+from .packing import Packing, with_sequences
 from .weights import Weights
 
 _GATES = ("g", "i", "f", "o")
-_ONEDNN_ADVICE = "keep oneDNN on, as it is by default: without it fusion_lstm can be slower than the ops it replaces"
 
 
 def has_fused_lstm(target: Target) -> bool:
@@ -27,7 +26,9 @@ def has_fused_lstm(target: Target) -> bool:
     return target.accepts("fused_embedding_fc_lstm")
 
 
-def fuse_lstm(weights: Weights, x: Value, initial: Sequence[Value], reverse: bool, with_cell: bool) -> Op:
+def fuse_lstm(
+    weights: Weights, x: Value, initial: Sequence[Value], reverse: bool, with_cell: bool
+) -> tuple[Op, Packing]:
     """`x` is a LoD tensor, or dense and batch-major. `initial` is h and c, or empty for zeros."""
     build, cell = weights.build, weights.cell
     operands: dict[str, Any] = {
@@ -39,17 +40,20 @@ def fuse_lstm(weights: Weights, x: Value, initial: Sequence[Value], reverse: boo
     }
     suits_onednn = not (initial or with_cell or cell.activations or cell.is_projected)
     if suits_onednn and build.rewrite.target.accepts("fusion_lstm") and (count := _fixed_count(build, x)):
-        rows = pack(build, x)
+        packing = Packing(build, x, may_be_empty=False)
+        rows = packing.sequences(packing.rows(x)) if packing.is_dense else x
         # The lod_reset makes a call with any other number of sequences raise an error, not give wrong results.
         zeros = with_sequences(build, _zeros(build, rows, cell.size), build.literal([0, count]))
         operands |= {"X": rows, "WeightX": weights.store(weights.input_matrix(_GATES), "input")}
-        build.rewrite.advise(_ONEDNN_ADVICE)
-        return build.rewrite.emit_op("fusion_lstm", {**operands, "H0": zeros, "C0": zeros})
-    ids, table = _precomputed_table(weights, x) or _runtime_table(weights, pack(build, x))
-    if not initial and x.type.rank == 2:  # Without a state, the kernel crashes on an empty sequence.
-        initial = [_zeros(build, ids, cell.size)] * 2
-    operands |= {"Ids": ids, "Embeddings": table, **dict(zip(("H0", "C0"), initial))}
-    return build.rewrite.emit_op("fused_embedding_fc_lstm", operands)
+        # The plain kernel is slower than the ops that it replaces, and Paddle 3's new IR chooses it unless told.
+        return build.rewrite.emit_op("fusion_lstm", {**operands, "H0": zeros, "C0": zeros, "use_mkldnn": True}), packing
+    packing = Packing(build, x)
+    ids, table = _precomputed_table(weights, packing) or _runtime_table(weights, packing)
+    states = [packing.with_spare(state) for state in initial]
+    if not (states or packing.is_dense):  # Without a state, the kernel crashes on an empty sequence.
+        states = [_zeros(build, ids, cell.size)] * 2
+    operands |= {"Ids": ids, "Embeddings": table, **dict(zip(("H0", "C0"), states))}
+    return build.rewrite.emit_op("fused_embedding_fc_lstm", operands), packing
 
 
 def _zeros(build: Builder, rows: Value, size: int) -> Value:
@@ -69,20 +73,21 @@ def _fixed_count(build: Builder, x: Value) -> int | None:
     return evaluate(count, lambda _: batch_size)
 
 
-def _runtime_table(weights: Weights, rows: Value) -> tuple[Value, Value]:
+def _runtime_table(weights: Weights, packing: Packing) -> tuple[Value, Value]:
     """The ids and a table that is computed on each call: row numbers, and the projected input plus the bias."""
-    build = weights.build
+    build, rows = weights.build, packing.rows(packing.x)
     if weights.cell.is_projected:
         product = weights.gate_inputs(rows, _GATES)
     else:
         product = build.emit("matmul_v2", X=rows, Y=weights.store(weights.input_matrix(_GATES), "input"))
     bias = weights.store(build.reshape(weights.bias(_GATES), -1), "shift")
-    return row_numbers(build, rows), build.arithmetic("add", product, bias)
+    return packing.row_numbers(), build.arithmetic("add", product, bias)
 
 
-def _precomputed_table(weights: Weights, x: Value) -> tuple[Value, Value] | None:
+def _precomputed_table(weights: Weights, packing: Packing) -> tuple[Value, Value] | None:
     """The ids and a stored table, if `x` is an embedding lookup and its product with the input weights fits."""
-    build, lookup = weights.build, weights.build.producer(x)
+    build, x = weights.build, packing.x
+    lookup = build.producer(x)
     if not (lookup and lookup.type in traits.LOOKUP and info_of(lookup)):
         return None
     ids, embedding = lookup.input("Ids"), lookup.input("W")
@@ -98,4 +103,8 @@ def _precomputed_table(weights: Weights, x: Value) -> tuple[Value, Value] | None
     if (padding := attr(lookup, "padding_idx")) >= 0:
         table[padding] = 0
     table += build.data(weights.bias(_GATES))
-    return pack_ids(build, ids, x), build.rewrite.weight(table, f"{embedding.name}.gates")
+    if packing.is_dense:
+        column = packing.sequences(packing.rows(build.cast(ids, "int64"), 1))
+    else:
+        column = build.cast(ids if ids.type.dims[1:] == (1,) else build.reshape(ids, -1, 1), "int64")
+    return column, build.rewrite.weight(table, f"{embedding.name}.gates")

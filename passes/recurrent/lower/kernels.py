@@ -8,7 +8,8 @@ from graphopt.ir import Graph, Value
 from ..cell import HIDDEN, Kind
 from ..series import Series
 from .fused_lstm import fuse_lstm
-from .packing import pack, unpack, with_sequences
+from .packing import Packing
+from .padding import Padding
 from .weights import Weights
 
 _FIRST_VERSION_WITH_RNN = 2_000_000
@@ -19,22 +20,23 @@ class Run(NamedTuple):
     """The outputs of a planned op."""
 
     series: Sequence[Series]  # h, then c if the op gives it
-    finals: Sequence[Value] = ()  # Each state after the last step, if the op gives them.
+    finals: Sequence[Value]  # Each state after the last step, likewise.
 
 
 def run_fused_lstm(weights: Weights, x: Series, initial: Sequence[Value], with_cell: bool) -> Run:
-    build = weights.build
-    dense = x.arranged(build, 1, x.backward)
-    op = fuse_lstm(weights, dense, initial, x.backward, with_cell)
-    slots = ("Hidden", "Cell")[: 1 + with_cell]
-    return Run([Series(unpack(build, op.output(slot), dense), 1, x.backward) for slot in slots])
+    op, packing = fuse_lstm(weights, x.arranged(weights.build, 1, x.backward), initial, x.backward, with_cell)
+    return _unpacked(packing, [op.output(slot) for slot in ("Hidden", "Cell")[: 1 + with_cell]], x.backward)
+
+
+def _unpacked(packing: Packing, states: Sequence[Value], backward: bool) -> Run:
+    series = [Series(packing.unpack(rows), 1, backward) for rows in states]
+    return Run(series, [packing.unpack(rows, 0 if backward else -1) for rows in states])
 
 
 def run_gru(weights: Weights, x: Series, initial: Sequence[Value]) -> Run:
     """Only `gru` applies the reset gate before the product. Its update gate is 1 - z, so z is negated."""
     build, size = weights.build, weights.cell.size
-    dense = x.arranged(build, 1, x.backward)
-    rows = pack(build, dense)
+    packing = Packing(build, x.arranged(build, 1, x.backward))
 
     def joined(update: Value, rest: Value) -> Value:
         return build.concat([build.scale(update, -1), rest], 1)
@@ -45,18 +47,18 @@ def run_gru(weights: Weights, x: Series, initial: Sequence[Value]) -> Run:
     hidden = build.emit(
         "gru",
         # The lod_reset keeps Paddle from fusing the product and gru into fusion_gru, which loses the initial state.
-        Input=with_sequences(build, build.emit("matmul_v2", X=rows, Y=input_matrix), rows),
+        Input=packing.sequences(build.emit("matmul_v2", X=packing.rows(packing.x), Y=input_matrix)),
         Weight=weights.store(hidden_matrix, "hidden"),
         Bias=weights.store(joined(weights.bias("z"), weights.bias("rn")), "bias"),
-        H0=list(initial),
+        H0=[packing.with_spare(state) for state in initial],
         is_reverse=x.backward,
         is_test=True,
     )
-    return Run([Series(unpack(build, hidden, dense), 1, x.backward)])
+    return _unpacked(packing, [hidden], x.backward)
 
 
-def run_rnn(weights: Weights, x: Series, initial: Sequence[Value], mask: Value | None) -> Run:
-    """With a [batch, time, 1] `mask`, an LSTM's final cell state is the one after the last real step."""
+def run_rnn(weights: Weights, x: Series, initial: Sequence[Value], padding: Padding | None) -> Run:
+    """With `padding`, an LSTM's final cell state is the one after the last real step."""
     build, cell = weights.build, weights.cell
     build.rewrite.require(
         _has_rnn(build.rewrite.graph) or build.rewrite.target.accepts_newer_ops,
@@ -67,31 +69,37 @@ def run_rnn(weights: Weights, x: Series, initial: Sequence[Value], mask: Value |
     gates, hidden_gates = ("ifgo", "ifgo") if is_lstm else ("rzn", ("r", "z", "nh"))
     matrices = {"input": weights.input_matrix(gates), "hidden": weights.matrix(HIDDEN, hidden_gates)}
     biases = {"bias": weights.bias(gates), "reset_bias": weights.bias([None] * 4 if is_lstm else [None, None, "nh"])}
-    if mask:
+    if padding:
         # paddle2onnx and OpenVINO ignore the op's SequenceLength. Instead, an extra input column is 1 on padding. Its
         # weights shut the input gate and open the forget gate, which keeps the cell state unchanged.
-        real = build.arithmetic("mul", x.arranged(build, 1), mask)
-        x = Series(build.concat([real, build.scale(mask, -1, 1)], 2), 1)
+        real = padding.filled(x.arranged(build, 1), None)
+        x = Series(build.concat([real, build.scale(padding.mask, -1, 1)], 2), 1)
         hold = build.concat([build.fill([1, cell.size], sign * _SATURATING) for sign in (-1, 1, 0, 0)], 1)
         matrices["input"] = build.concat([matrices["input"], hold], 0)
     steps = x.arranged(build, 0)
-    zeros = build.emit(
-        "fill_constant_batch_size_like", Input=steps, shape=[1, -1, cell.size], input_dim_idx=1, output_dim_idx=1
-    )
+    zeros = build.fill([1, build.size(steps, 1), cell.size])
+    states = [build.unsqueeze(state, 0) for state in initial] or [zeros] * (1 + is_lstm)
+    if not isinstance(steps.type.dims[0], int):
+        # Given no step, rnn crashes where the program raised. This division raises too, and otherwise gives 0.
+        index = build.arithmetic("floordiv", build.literal([0]), build.size(steps, 0))
+        states[0] = build.emit("gather", X=states[0], Index=index)
     operands = {
         "Input": steps,
-        "PreState": [build.unsqueeze(state, 0) for state in initial] or [zeros] * (1 + is_lstm),
+        "PreState": states,
         "WeightList": [
             *(weights.store(build.emit("transpose2", X=each, axis=[1, 0]), role) for role, each in matrices.items()),
             *(weights.store(build.reshape(each, -1), role) for role, each in biases.items()),
         ],
         "mode": "LSTM" if is_lstm else "GRU",
-        "input_size": sum(cell.widths) + bool(mask),
+        "input_size": sum(cell.widths) + bool(padding),
         "hidden_size": cell.size,
         "is_test": True,
     }
     op = build.rewrite.emit_op("rnn", operands, {"State": 1 + is_lstm})
-    return Run([Series(op.output("Out"), 0)], [build.pick(state, 0, 0) for state in op.outputs["State"]])
+    # Each sum is over an axis of size 1. oneDNN's slice and squeeze raise on an empty batch.
+    return Run(
+        [Series(op.output("Out"), 0)], [build.emit("reduce_sum", X=each, dim=[0]) for each in op.outputs["State"]]
+    )
 
 
 def _has_rnn(graph: Graph) -> bool:

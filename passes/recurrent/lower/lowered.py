@@ -7,14 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from graphopt.ir import Value
-from graphopt.ops import info_of, main_input, traits
 from graphopt.rewrite import Refusal, Rewriter
 
-from ..build import Builder, uniform_number
+from ..build import Builder, is_zero
 from ..cell import Kind
 from ..recurrence import Lower, Recurrence, Results
 from ..series import Series
-from ..shapes import rearranges
 from .batch import common_batch
 from .fused_lstm import has_fused_lstm
 from .kernels import Run, run_fused_lstm, run_gru, run_rnn
@@ -55,7 +53,7 @@ def _lower(build: Builder, recurrence: Recurrence, with_cell: bool) -> Results:
     operands = common_batch(build, [(x, 1 - time) for x in inputs] + [(each, 0) for each in states + counts])
     x = Series(build.concat(operands[: len(inputs)], 2), time, backward)
     start_states = operands[len(inputs) :][: len(states)]
-    initial = [] if all(_is_zero(build, each) for each in states) else start_states
+    initial = [] if all(is_zero(build, each) for each in states) else start_states
     padding = plan_padding(build, x.value, operands[-1]) if lengths else None
     return _Lowered(build, recurrence, with_cell, weights, x, start_states, initial, padding)
 
@@ -75,11 +73,11 @@ class _Lowered:
 
     def final(self, state: int) -> Value:
         run, padding = self._run, self._padding
-        if run.finals and (not padding or (state == 1 and self._with_cell)):
+        if state < len(run.finals) and (not padding or (state >= len(run.series) and self._with_cell)):
             return run.finals[state]
-        if padding:
-            return padding.last(self._from_run(state).arranged(self._build, 1), next(iter(self._initial[state:]), None))
-        return self._from_run(state).step(self._build, -1)
+        steps = self._from_run(state).arranged(self._build, 1)
+        assert padding
+        return padding.last(steps, next(iter(self._initial[state:]), None))
 
     def series(self, state: int, after_mask: bool) -> Series:
         if after_mask:
@@ -90,22 +88,18 @@ class _Lowered:
             lambda: step_from(self._weights, self._x.value, [self._during_padding(each) for each in states])[state],
         )
 
-    def zero_padded(self, state: int) -> Series:
-        return self._padded(state, lambda: None)
-
     def _during_padding(self, state: int) -> Value:
         """The value that a state keeps on padding: the initial one if padding runs first, or else the final one."""
         return self._build.unsqueeze(self._states[state] if self._x.backward else self.final(state), 1)
 
-    def _padded(self, state: int, filling: Callable[[], Value | None]) -> Series:
-        """A state after each step, with the result of `filling` on padding. None stands for zeros."""
+    def _padded(self, state: int, filling: Callable[[], Value]) -> Series:
+        """A state after each step, with the result of `filling` on padding."""
         build, padding, series = self._build, self._padding, self._from_run(state)
         if not padding:
             return series
         real, other = series.arranged(build, 1), filling()
         real = padding.mirrored(real) if self._x.backward else real
-        whole = build.blend(padding.mask, real, other) if other else build.arithmetic("mul", real, padding.mask)
-        return Series(whole, 1, self._x.backward)
+        return Series(padding.filled(real, other), 1, self._x.backward)
 
     def _from_run(self, state: int) -> Series:
         if state < len(self._run.series):
@@ -132,16 +126,8 @@ class _Lowered:
         if cell.kind is Kind.RESET_FIRST_GRU:
             require(target.accepts("gru"), "the rnn op resets after the product; --target cpu allows this GRU")
             return run_gru(self._weights, x, self._initial)
-        mask = padding.mask if padding and cell.kind is Kind.LSTM and self._with_cell else None
-        return run_rnn(self._weights, x, self._initial, mask)
+        return run_rnn(self._weights, x, self._initial, padding if cell.kind is Kind.LSTM and self._with_cell else None)
 
 
 def _as_matrix(build: Builder, state: Value, size: int) -> Value:
     return state if state.type.rank == 2 else build.reshape(state, -1, size)
-
-
-def _is_zero(build: Builder, state: Value) -> bool:
-    """Whether a state is all zeros, looking through ops that only move or repeat elements."""
-    while (op := build.producer(state)) and info_of(op) and (rearranges(op) or op.is_a(traits.REPEAT, "assign")):
-        state = main_input(op)
-    return uniform_number(state, build.producer(state)) == 0

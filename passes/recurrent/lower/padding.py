@@ -34,8 +34,20 @@ class Padding:
         build = self._build
         position = build.arithmetic("max", build.scale(self._lengths, 1, -1), build.literal([0]))
         last = self._rows(x, build.unsqueeze(position, 1))
-        has_steps = build.pick(self.mask, 1, 0)
-        return build.blend(has_steps, last, initial) if initial else build.arithmetic("mul", last, has_steps)
+        return self._select(build.pick(self.mask, 1, 0), last, initial, self._batch)
+
+    def filled(self, x: Value, filling: Value | None) -> Value:
+        """`x` with `filling`, which broadcasts to it, on padding. None stands for zeros."""
+        return self._select(self.mask, x, filling, self._batch, self._steps)
+
+    def _select(self, mask: Value, x: Value, other: Value | None, *rows: Value) -> Value:
+        """`x` where `mask` is 1. A product with the mask would let through a NaN or an infinity from padding."""
+        build = self._build
+        shape: tuple[int | Value, ...] = (*rows, int(x.type.dims[-1]))
+        condition = build.cast(build.expand(mask, *shape), "bool")
+        return build.emit(
+            "where", Condition=condition, X=x, Y=build.expand(other, *shape) if other else build.fill(shape)
+        )
 
     def _rows(self, x: Value, positions: Value) -> Value:
         """The steps at [batch, n] positions, as one matrix."""
@@ -91,4 +103,5 @@ def step_from(weights: Weights, x: Value, states: Sequence[Value]) -> list[Value
     h, r = states[0], sigmoid("r")
     reset = times(r, recurrent("nh", h)) if cell.kind is Kind.GRU else recurrent("nh", times(r, h))
     n = build.emit("tanh", X=add(affine("n"), reset))
-    return [build.blend(build.scale(sigmoid("z"), -1, 1), n, h)]
+    # Each first operand has the result's shape, since oneDNN fails on some that broadcast.
+    return [add(times(build.arithmetic("sub", n, h), build.scale(sigmoid("z"), -1, 1)), h)]

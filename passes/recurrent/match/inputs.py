@@ -23,6 +23,8 @@ def columns_of(build: Builder, series: Series, span: Span) -> Series:
 
 def state_of(build: Builder, value: Value, span: Span) -> Value:
     """The columns of an initial value that correspond to `span` of the state."""
+    if value.type.rank and not isinstance(value.type.dims[-1], int):  # A step would broadcast a single column.
+        value = build.expand(value, *[-1] * (value.type.rank - 1), int(span.value.type.dims[-1]))
     build.rewrite.require(value.type.dims[-1:] == span.value.type.dims[-1:], "the initial state differs in size")
     return build.part(value, value.type.rank - 1, span.start, span.width)
 
@@ -48,15 +50,15 @@ def _with_projection(build: Builder, recurrence: Recurrence) -> Recurrence:
         return recurrence
     series = recurrence.inputs[0].at_source(build)
     cut = build.producers.get(series.value)
-    if cut and (cut.type != "slice" or attr(cut, "axes") != [series.time]):
+    if cut and (cut.type != "gather" or attr(cut, "axis") != series.time):
         return recurrence
-    projected = cut.input("Input") if cut else series.value
+    projected = cut.input("X") if cut else series.value
     if series.time == 2 or projected in build.producers or not _is_read_only_by(projected, recurrence.replaces):
         return recurrence
     cell, x, absorbed = absorb_projection(recurrence.cell, projected)
     if not absorbed:
         return recurrence
-    inputs = [series._replace(value=build.rewrite.clone(cut, Input=x).output("Out") if cut else x)]
+    inputs = [series._replace(value=build.rewrite.clone(cut, X=x).output("Out") if cut else x)]
     return recurrence._replace(cell=cell, inputs=inputs, replaces={*recurrence.replaces, *absorbed})
 
 

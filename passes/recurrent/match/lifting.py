@@ -68,15 +68,19 @@ def window(build: Builder, first: Pick, stride: Dim, count: Dim, count_value: Ca
         if not isinstance(count, int) or (stride == 1 and start + count > 0):
             return None
         low = start if stride == 1 else start - count + 1
-        return Series(build.cut(tensor, axis, low, low + count or 2**31 - 1), axis, stride == -1)
+        tail = build.cut(tensor, axis, low, low + count or 2**31 - 1)
+        return Series(_taken(build, tail, axis, 0, count), axis, stride == -1)
     lowest = start if stride == 1 else start - count + 1
     if not isinstance(lowest, int) or lowest < 0:
         return None
-    # Paddle lets a caller feed more steps than the model declares, so slice even if the declared size matches.
-    if isinstance(count, int) and not (is_exact and count == size):
-        tensor = build.cut(tensor, axis, lowest, lowest + count)
-    elif count != size:
-        end = build.scale(count_value(), 1, lowest)
-        bounds = {"starts": [lowest], "ends": [-1], "EndsTensorList": [end]}
-        tensor = build.emit("slice", Input=tensor, axes=[axis], infer_flags=[-1], **bounds)
+    if (lowest, count) != (0, size):
+        tensor = _taken(build, tensor, axis, lowest, count if isinstance(count, int) else count_value())
     return Series(tensor, axis, stride == -1)
+
+
+def _taken(build: Builder, x: Value, axis: int, start: int, count: int | Value) -> Value:
+    """x[start:start + count] along an axis. If `x` is too short, this raises as the steps did. A slice would not."""
+    if (start, count) == (0, x.type.dims[axis]):
+        return x
+    numbers = build.scale(build.arange(build.literal([count]) if isinstance(count, int) else count), 1, start)
+    return build.emit("gather", X=x, Index=numbers, axis=axis)

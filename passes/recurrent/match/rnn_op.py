@@ -4,10 +4,16 @@ from graphopt.ir import Op, Value
 from graphopt.ops import attr, is_pure
 from graphopt.rewrite import require
 
-from ..build import Builder
+from ..build import Builder, is_zero
 from ..cell import HIDDEN, Cell, Kind, Term
-from ..recurrence import Lengths, Lower, Recurrence, Results
+from ..recurrence import Lower, Recurrence, Results
 from ..series import Series
+
+# The ops around a fused LSTM take about as long as it saves over `rnn` in this many steps of a cell of this size.
+# Gathering the final states doubles that.
+_SHORT_SEQUENCE = 8
+_PAYING_SIZE = 128
+_SMALLEST_SIZE = 32  # A step of a smaller cell saves no less.
 
 
 def require_fusable_rnn(op: Op) -> None:
@@ -19,24 +25,46 @@ def require_fusable_rnn(op: Op) -> None:
     require(ranks == {3}, "the shape of an input of rnn is not known")
 
 
+def require_slower_rnn(op: Op, build: Builder) -> None:
+    """Refuse unless the fused op is faster than `rnn` even if a sequence of unknown length is short."""
+    require(not op.optional_input("SequenceLength"), "with lengths, rnn is the faster op on short sequences")
+    are_zero = all(is_zero(build, state) for state in op.inputs["PreState"])
+    require(are_zero, "with an initial state, rnn is the faster op on short sequences")
+    steps, size = op.input("Input").type.dims[0], attr(op, "hidden_size")
+    saved = (steps if isinstance(steps, int) else _SHORT_SEQUENCE) * max(size, _SMALLEST_SIZE) ** 2
+    spent = _SHORT_SEQUENCE * _PAYING_SIZE**2 * (1 + any(map(_is_used, op.outputs["State"])))
+    require(
+        build.rewrite.options.batch_size or saved >= spent,
+        f"at size {size}, rnn is the faster op on short sequences; --batch-size, or --input-shape with many steps, "
+        "allows the fused op",
+    )
+
+
 def replace_rnn(op: Op, build: Builder, lower: Lower) -> None:
     """Lower each layer and direction as a recurrence of its own, and replace the results that are read."""
-    lengths, directions = op.optional_input("SequenceLength"), (False, True)[: 1 + attr(op, "is_bidirec")]
     x, runs = Series(op.input("Input"), 0), list[Results]()
     for _ in range(attr(op, "num_layers")):
         outputs = []
-        for backward in directions:
-            index = len(runs)
-            initial = [build.pick(state, 0, index) for state in op.inputs["PreState"]]
-            padding = Lengths(lengths, padding_first=backward) if lengths else None
-            runs.append(lower(Recurrence(_cell(op, index), [x.mirrored(backward)], initial, {op}, padding)))
-            outputs.append(runs[-1].zero_padded(0).mirrored(backward).arranged(build, 1))
+        for backward in (False, True)[: 1 + attr(op, "is_bidirec")]:
+            initial = [build.fill([1, attr(op, "hidden_size")])] * 2
+            runs.append(lower(Recurrence(_cell(op, len(runs)), [x.mirrored(backward)], initial, {op})))
+            outputs.append(runs[-1].series(0, after_mask=False).mirrored(backward).arranged(build, 1))
         x = Series(build.concat(outputs, 2), 1)
     if _is_used(op.output("Out")):
         x.replace(build, op.output("Out"), 0)
     for state, old in enumerate(op.outputs["State"]):
         if _is_used(old):
-            build.rewrite.replace(old, build.emit("stack", X=[run.final(state) for run in runs]))
+            build.rewrite.replace(old, _stacked(build, [run.final(state) for run in runs]))
+
+
+def _stacked(build: Builder, states: list[Value]) -> Value:
+    """Stack [batch, size] states. The `stack` op raises on an empty batch, which `rnn` accepts."""
+    if len(states) == 1:
+        return build.unsqueeze(states[0], 0)
+    batch, spare = build.size(states[0], 0), build.fill([1, int(states[0].type.dims[1])])
+    total = build.arithmetic("mul", build.arithmetic("max", batch, build.literal([1])), build.literal([len(states)]))
+    numbers = build.cut(build.reshape(build.arange(total), len(states), -1), 1, 0, batch)
+    return build.lookup(build.concat([*states, spare], 0), numbers)
 
 
 def _is_used(value: Value) -> bool:
