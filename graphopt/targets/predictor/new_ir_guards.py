@@ -1,10 +1,10 @@
 """Keeps programs away from the faults of Paddle 3's new IR under oneDNN, which is how PaddleOCR 3 runs them."""
 
 from ...ir import Op, Value, declaration
-from ...ops import result
+from ...ops import attr, result
 from ...ops.traits import BINARY, MATMUL, POINTWISE, TRANSPOSED_CONVOLUTION
 from ...rewrite import Rewriter, is_constant, rule
-from .barriers import keeps_apart, on_new_ir
+from .barriers import keeps_apart, on_any_ir, on_new_ir
 from .fusions import POST_OPS, ends_convolution, fc_layer_of
 from .guards import adds_false_bias
 from .layouts import ONEDNN_POINTWISE, layout_sources
@@ -45,6 +45,21 @@ def second_scale(value: Value, op: Op) -> object:
     return source and fc_layer_of(source)
 
 
+@keeps_apart(on_any_ir, "scale")
+def scale_of_integers(value: Value, op: Op) -> object:
+    """operator_scale_onednn_fuse_pass moves a factor into integer arithmetic too, whose plain kernel ignores it."""
+    is_integer = value.type.dtype in ("int32", "int64")
+    return (
+        is_integer and value.made_by(BINARY) and value.sole_reader and attr(op, "scale") != 1 and not attr(op, "bias")
+    )
+
+
+@keeps_apart(on_new_ir, "transpose2")
+def transpose_after_squeeze(value: Value, op: Op) -> object:
+    """squeeze_transpose_onednn_fuse_pass infers the wrong type for the op that it makes, and raises."""
+    return value.type.dtype == "float32" and value.made_by("squeeze2") and value.sole_reader
+
+
 @keeps_apart(on_new_ir, "split", "slice")
 def cut_of_blocked_image(value: Value, op: Op) -> object:
     """A transposed convolution writes blocks of channels. oneDNN's cuts raise on those, and only the old IR knows."""
@@ -77,4 +92,5 @@ def _may_be_shared_onednn_result(value: Value) -> bool:
 
 GUARDS = (
     leaky_relu_after_convolution, computed_bias, broadcast_bias, second_scale, cut_of_blocked_image,
+    scale_of_integers, transpose_after_squeeze,
 )  # fmt: skip
