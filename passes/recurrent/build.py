@@ -119,12 +119,6 @@ class Builder:
         dims[axis] = count
         return self.fill(dims, 0, x.type.dtype)
 
-    def concat_any(self, parts: Sequence[Value], axis: int) -> Value:
-        """A concat whose parts may all be empty. oneDNN's kernel would crash, and it does not take float64."""
-        dtype = parts[0].type.dtype or ""
-        plain = [self.cast(part, "float64") if dtype == "float32" else part for part in parts]
-        return self.cast(self.concat(plain, axis), dtype)
-
     def lookup(self, table: Value, rows: Value) -> Value:
         """table[rows]. Unlike a reshape or a slice, it drops the LoD, and may give an empty result on any Paddle."""
         return self.emit("lookup_table_v2", Ids=rows, W=table)

@@ -132,7 +132,12 @@ class LoopBody:
             return first
         build = self._build
         spare = build.zeros_like(tensor, axis, build.scale(self._ran, -lowest - 1, lowest + 1))
-        return Pick(build.concat_any([tensor, spare], axis), axis, start)
+        if tensor.type.dtype != "float32":
+            return Pick(build.concat([tensor, spare], axis), axis, start)
+        # oneDNN's concat crashes on an empty batch, and it leaves float64 to the plain kernel. Paddle's bfloat16 mode
+        # raises on such a cast if it follows a oneDNN op, so the steps are joined in reverse, after a plain flip.
+        parts = [build.cast(each, "float64") for each in (spare, build.emit("flip", X=tensor, axis=[axis]))]
+        return Pick(build.emit("flip", X=build.cast(build.concat(parts, axis), "float32"), axis=[axis]), axis, start)
 
     def _step_numbers(self, value: Value, reader: Op) -> Series | None:
         """The series of an integer that counts the steps."""
@@ -167,7 +172,8 @@ class LoopBody:
         ran, size = self._ran, build.size(start, axis)
         first, end = build.arithmetic("mul", ran, size), build.arithmetic("mul", ran, build.size(final, axis))
         numbers = build.emit("range", Start=first, End=build.arithmetic("add", end, size), Step=build.literal([1]))
-        return build.emit("gather", X=build.concat_any([start, final], axis), Index=numbers, axis=axis)
+        joined = build.concat([start, final, build.zeros_like(start, axis, 1)], axis)  # It crashes if all are empty.
+        return build.emit("gather", X=joined, Index=numbers, axis=axis)
 
     @cached_property
     def _ran(self) -> Value:

@@ -16,6 +16,7 @@ class Padding:
 
     mask: Value  # [batch, time, 1]: 1 on real steps and 0 on padding.
     _build: Builder
+    _is_real: Value  # The mask in int32. In bfloat16 mode, Paddle raises on a cast from a float to a bool.
     _batch: Value  # The size of axis 0.
     _steps: Value  # The size of axis 1.
     _lengths: Value  # [batch], clipped to between 0 and the number of steps.
@@ -34,11 +35,11 @@ class Padding:
         build = self._build
         position = build.arithmetic("max", build.scale(self._lengths, 1, -1), build.literal([0]))
         last = self._rows(x, build.unsqueeze(position, 1))
-        return self._select(build.pick(self.mask, 1, 0), last, initial, self._batch)
+        return self._select(build.pick(self._is_real, 1, 0), last, initial, self._batch)
 
     def filled(self, x: Value, filling: Value | None) -> Value:
         """`x` with `filling`, which broadcasts to it, on padding. None stands for zeros."""
-        return self._select(self.mask, x, filling, self._batch, self._steps)
+        return self._select(self._is_real, x, filling, self._batch, self._steps)
 
     def _select(self, mask: Value, x: Value, other: Value | None, *rows: Value) -> Value:
         """`x` where `mask` is 1. A product with the mask would let through a NaN or an infinity from padding."""
@@ -64,9 +65,10 @@ def plan_padding(build: Builder, x: Value, lengths: Value) -> Padding:
     # The product comes last, because Paddle 3's new IR loses an unsqueeze that follows one.
     starts = build.arithmetic("mul", build.unsqueeze(build.arange(batch), 1), steps)
     positions = build.unsqueeze(build.arange(steps), 0)
-    is_real = build.emit("less_than", X=positions, Y=build.unsqueeze(lengths, 1))
-    mask = build.unsqueeze(build.cast(is_real, "float32"), 2)
-    return Padding(mask, build, batch, steps, lengths, starts, positions)
+    is_real = build.unsqueeze(
+        build.cast(build.emit("less_than", X=positions, Y=build.unsqueeze(lengths, 1)), "int32"), 2
+    )
+    return Padding(build.cast(is_real, "float32"), build, is_real, batch, steps, lengths, starts, positions)
 
 
 def step_from(weights: Weights, x: Value, states: Sequence[Value]) -> list[Value]:
