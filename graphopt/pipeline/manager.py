@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..analysis.shapes import infer_types
 from ..analysis.sizes import Sizes
@@ -16,6 +17,7 @@ from ..rewrite import Miss, PassRecord, Rewrite, Rewriter
 from ..rewrite.edit import forget_unused, weight_bytes
 from ..rewrite.run import WITHDRAWN, Run, Withdrawal
 from ..targets import TARGETS
+from ..targets.target import run_steps
 from .registry import Pass
 
 FITTING = "fit-to-target"
@@ -69,10 +71,11 @@ class PassManager:
         if graph.outputs:
             # Fitting is exempt from `most_rewrites`. Without it, Paddle's faults would be blamed on a rewrite.
             unlimited = replace(self._run, most_rewrites=None, history=[])
-            if self._apply(Pass(FITTING, "", run=target.repair), unlimited, self.fitting):
+            if self._apply(Pass(FITTING, "", run=partial(run_steps, target.repairs)), unlimited, self.fitting):
+                infer_types(graph)
                 self._run_to_fixed_point(rewriting_passes)  # They tidy up around the repairs.
                 infer_types(graph)
-            self._apply(Pass(FITTING, "", run=target.guard), unlimited, self.fitting)
+            self._apply(Pass(FITTING, "", run=partial(run_steps, target.guards)), unlimited, self.fitting)
             if naming_passes or self.history or unlimited.history:
                 target.separate_names(graph)
         for each in naming_passes:

@@ -7,10 +7,16 @@ from .predictor.channels_first import put_channels_first
 from .predictor.memory_optim import MemoryOptim
 from .predictor.name_check import check_names
 from .predictor.naming import separate_names
-from .target import Baseline, MemoryModel, Target
+from .target import Baseline, MemoryModel, Step, Target
 
 # A barrier for the new IR alone would hide a pattern from the guards of the old IR, so those come first.
-_SAFETY = (guards.AGAINST_WRONG_RESULTS, new_ir_guards.GUARDS, [new_ir_guards.keep_out_of_place])
+_SAFETY: tuple[Step, ...] = (
+    guards.AGAINST_WRONG_RESULTS,
+    new_ir_guards.GUARDS,
+    new_ir_guards.avoid_crash,
+    new_ir_guards.keep_out_of_place,
+    guards.keep_a_weight,
+)
 
 _CPU = Target(
     name="cpu",
@@ -23,9 +29,10 @@ _CPU = Target(
     needs_copy=guards.needs_copy,
     accepts_scale_of=guards.accepts_scale_of,
     repairs=[put_channels_first, loop_state.make_loop_state_plain],
-    survey=lambda graph, sizes: Baseline(MemoryOptim(graph, sizes), layouts.plain_outputs(graph)),
-    guards=([guards.chained_layers], *_SAFETY),
-    finish=guards.keep_a_weight,
+    survey=lambda graph, sizes: Baseline(
+        MemoryOptim(graph, sizes), layouts.plain_outputs(graph), new_ir_guards.crashes(graph)
+    ),
+    guards=(guards.chained_layers, *_SAFETY),
     separate_names=separate_names,
     check_names=check_names,
     memory=MemoryModel(

@@ -7,6 +7,16 @@ from typing import NamedTuple, Protocol
 from ..ir import Block, Graph, Op, Value
 from ..rewrite import Rewriter, Rule, Sizes
 
+Step = Rule | Sequence[Rule] | Callable[[Rewriter], None]  # Applied to the whole program before the next step.
+
+
+def run_steps(steps: Sequence[Step], rewrite: Rewriter) -> None:
+    for step in steps:
+        if callable(step):
+            step(rewrite)
+        else:
+            rewrite.apply_rules([step] if isinstance(step, Rule) else step)
+
 
 class PlannerModel(Protocol):
     """Predicts a program's peak memory, in bytes, once some of its values have been given other names."""
@@ -23,6 +33,7 @@ class Baseline(NamedTuple):
 
     memory: PlannerModel
     plain_outputs: Set[str]  # The names of the outputs that are not in a layout of the runtime's own.
+    crashes: bool  # Whether it has ops that crash some release.
 
 
 @dataclass(frozen=True)
@@ -57,21 +68,11 @@ class Target:
 
     # Fitting, the last stage of every run.
     survey: Callable[[Graph, Sizes], Baseline]  # Notes what the input program is like, before any pass.
-    repairs: Sequence[Callable[[Rewriter], None]]  # Each replaces ops that the runtime cannot run right.
-    guards: Sequence[Sequence[Rule]]  # Each group is applied to the whole program before the next.
-    finish: Callable[[Rewriter], None]  # Work on the whole program, after the guards.
+    repairs: Sequence[Step]  # They replace ops that the runtime cannot run right. The passes then run again.
+    guards: Sequence[Step]  # They keep ops out of faulty fusions. No pass follows but those that choose names.
     separate_names: Callable[[Graph], None]  # Undoes the sharing that rewrites may have made unsafe.
     check_names: Callable[[Graph], None]  # Raises `BrokenGraphError` unless the final names are safe.
     memory: MemoryModel
-
-    def repair(self, rewrite: Rewriter) -> None:
-        for each in self.repairs:
-            each(rewrite)
-
-    def guard(self, rewrite: Rewriter) -> None:
-        for rules in self.guards:
-            rewrite.apply_rules(rules)
-        self.finish(rewrite)
 
     def accepts(self, op_type: str) -> bool:
         return op_type not in self.refused_ops

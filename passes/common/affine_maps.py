@@ -186,7 +186,7 @@ class Chain:
 def emit_affine(rewrite: Rewriter, x: Value, affine: Affine, axis: int | None, *, as_norm: bool = False) -> Value:
     """Plan the cheapest ops that compute a map. There are two only where `has_single_op` is false."""
     if axis is None and rewrite.target.accepts_scale_of(x):
-        return rewrite.emit("scale", X=x, scale=affine.scale[0], bias=affine.shift[0])
+        return rewrite.emit("scale", X=x, scale=np.float32(affine.scale[0]), bias=affine.shift[0])
 
     def weight(data: Array, role: str) -> Value:
         data = np.broadcast_to(data, 1 if axis is None else int(x.type.dims[axis]))
@@ -194,7 +194,7 @@ def emit_affine(rewrite: Rewriter, x: Value, affine: Affine, axis: int | None, *
 
     if axis is None and affine.scales and affine.shifts and affine.is_invertible:  # Paddle fuses these two.
         shifted = rewrite.emit("elementwise_add", X=x, Y=weight(affine.shift / affine.scale, "shift"))
-        return rewrite.emit("scale", X=shifted, scale=affine.scale[0])
+        return rewrite.emit("scale", X=shifted, scale=np.float32(affine.scale[0]))
     if affine.scales and affine.shifts and has_single_op(rewrite, x, axis, as_norm=as_norm):
         epsilon = 2.0**-17
         return rewrite.emit(

@@ -16,8 +16,8 @@ from ...ops import (
     result,
     scale_and_shift,
 )
-from ...ops.traits import ARITHMETIC, CONVOLUTION, MATMUL, TRANSPOSED_CONVOLUTION
-from ...rewrite import Rewriter, constant_of, emit_constant, rule
+from ...ops.traits import ARITHMETIC, BINARY, CONVOLUTION, MATMUL, PRODUCT, TRANSPOSED_CONVOLUTION
+from ...rewrite import Rewriter, constant_of, emit_constant, emit_literal, rule
 from ...rewrite.edit import PLACEHOLDER
 from .barriers import keeps_apart, on_any_ir
 from .fusions import (
@@ -32,6 +32,7 @@ from .fusions import (
 from .layouts import is_plain_unless_fused, may_have_onednn_layout, needs_plain_layout
 
 _SMALL_LAYER, _LARGE_LAYER = 100 * 100, 512 * 512  # weight elements
+_LARGEST_FACTOR = 65
 
 
 @keeps_apart(on_any_ir, POST_OPS)
@@ -123,6 +124,34 @@ def product_with_itself(value: Value, op: Op) -> object:
     return op.input("X") is op.input("Y") and value.made_by("scale", "transpose2")
 
 
+@keeps_apart(on_any_ir, CONVOLUTION, TRANSPOSED_CONVOLUTION, PRODUCT, BINARY, "concat", "sum", "where")
+def read_before_overwrite(value: Value, op: Op) -> object:
+    """Paddle runs the ops that its passes make as late as data flow allows (graph_to_program_pass), even after a loop
+    has overwritten their input. A copy is never fused, so it keeps its place."""
+    if not value.is_state or value.escapes or value.kind != "tensor" or value.type.dtype != "float32":
+        return False
+    later = [each for each in value.writers if each.block is op.block and each.position > op.position]
+    return later and value not in op.writes and not _depends_on(min(later, key=lambda each: each.position), op)
+
+
+@rule("nearest_interp_v2")
+def nearest_on_plain_kernel(op: Op, rewrite: Rewriter) -> None:
+    """oneDNN's kernel picks the pixel nearest to the centre. That is Paddle's pixel only where pixels are repeated.
+
+    A size or a factor that is given as a tensor makes Paddle use its own kernel.
+    """
+    if has_overrides(op) or op.input("X").type.rank != 4:
+        return
+    factors = (1, 2) if attr(op, "align_corners") else range(1, _LARGEST_FACTOR)
+    sizes, scale = zip(op.input("X").type.dims[2:], result(op).type.dims[2:]), attr(op, "scale")
+    if all(any(old * factor == new for factor in factors) for old, new in sizes) and not any(s % 1 for s in scale):
+        return
+    if scale and min(scale) > 0:
+        rewrite.update(op, Scale=emit_literal(rewrite, np.array(scale, "float32")))
+    else:
+        rewrite.update(op, OutSize=emit_literal(rewrite, np.array([attr(op, "out_h"), attr(op, "out_w")], "int32")))
+
+
 @keeps_apart(on_any_ir, MATMUL, "mul")
 def chained_layers(value: Value, op: Op) -> object:
     """repeated_fc_relu_fuse_pass puts fc + relu layers on a plain kernel that is up to 20 times slower than oneDNN's.
@@ -197,6 +226,15 @@ def adds_false_bias(value: Value, add: Op) -> bool:
     return aligned_shapes(dims, weight.type.dims, attr(add, "axis"))[1] != per_channel
 
 
+def _depends_on(op: Op, source: Op) -> bool:
+    pending, seen = [op], {op}
+    while pending and source not in seen:
+        writers = {writer for value in pending.pop().reads for writer in value.writers if writer.block is op.block}
+        pending += (new := [each for each in writers - seen if source.position <= each.position < op.position])
+        seen.update(new)
+    return source in seen
+
+
 def _is_broadcast(operand: Value, op: Op) -> bool:
     """Whether an operand is known to be repeated to give the op's result."""
     dims, out = operand.type.dims, result(op).type.dims
@@ -204,10 +242,22 @@ def _is_broadcast(operand: Value, op: Op) -> bool:
 
 
 AGAINST_WRONG_RESULTS = (
-    second_activation, activation_across_concat, clip_by_tensors, scale_of_shared_product, add_after_reshaped_product,
-    broadcast_product, broadcast_residual, bias_off_the_channels, reshape_of_onednn_image, reshape_by_tensor,
-    product_with_itself, broadcast_without_axis, keep_output_plain,
-)  # fmt: skip
+    second_activation,
+    activation_across_concat,
+    clip_by_tensors,
+    scale_of_shared_product,
+    add_after_reshaped_product,
+    broadcast_product,
+    broadcast_residual,
+    bias_off_the_channels,
+    reshape_of_onednn_image,
+    reshape_by_tensor,
+    product_with_itself,
+    broadcast_without_axis,
+    read_before_overwrite,
+    nearest_on_plain_kernel,
+    keep_output_plain,
+)
 
 
 def needs_copy(copy: Op) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from ...ir import Graph, Op, Value
 from ...ops import attr, is_channels_last
 from ...ops.traits import ARITHMETIC, CONVOLUTION, INTERPOLATION, TRANSPOSED_CONVOLUTION
+from ...rewrite import is_constant
 from .fusions import POST_OPS, is_fused_away
 
 # The oneDNN kernels for functions of each element.
@@ -25,7 +26,7 @@ def has_channels_last(graph: Graph) -> bool:
     return any(map(is_channels_last, graph.ops()))
 
 
-def layout_sources(value: Value, first_operands_only: bool = False) -> Iterator[Op]:
+def layout_sources(value: Value, first_operands_only: bool = False, new_ir: bool = False) -> Iterator[Op]:
     """The convolutions whose layout `value` may have.
 
     Unless it is fused into a convolution, an op of two images gives its result the layout of the first.
@@ -36,8 +37,8 @@ def layout_sources(value: Value, first_operands_only: bool = False) -> Iterator[
         for op in pending.pop().writers:
             if op.is_a(*_CHOOSES_LAYOUT):
                 yield op
-            elif _keeps_layout(op):
-                operands = op.inputs.get("X", op.reads)[:1] if first_operands_only else op.reads
+            elif _keeps_layout(op) or (op.type == "dropout" and not new_ir):  # The old IR removes it.
+                operands = _images(op)[:1] if first_operands_only else _images(op)
                 pending += [each for each in operands if each not in found]
                 found.update(dict.fromkeys(operands))
 
@@ -47,9 +48,8 @@ def may_have_onednn_layout(value: Value) -> bool:
 
 
 def has_operands_of_one_layout(op: Op) -> bool:
-    """Whether both operands are plain or neither is. A broadcast operand leaves the layout to the other."""
-    full = [value for value in op.reads if value.type.shape == op.writes[0].type.shape]
-    return len({may_have_onednn_layout(value) for value in full}) <= 1
+    """Whether both operands are plain or neither is."""
+    return len({(may_have_onednn_layout(value), is_plain_unless_fused(value)) for value in _images(op)}) <= 1
 
 
 def is_plain_unless_fused(value: Value) -> bool:
@@ -73,6 +73,15 @@ def needs_plain_layout(value: Value) -> bool:
                 pending += [each for each in op.writes if each not in seen]
                 seen.update(op.writes)
     return False
+
+
+def _images(op: Op) -> list[Value]:
+    """The operands whose layout the result may take, X first. A constant or a broadcast operand has no say."""
+    operands = [each for each in dict.fromkeys(op.inputs.get("X", []) + op.reads) if not is_constant(each)]
+    if op.type not in ARITHMETIC:
+        return operands
+    sizes = {each: sum(dim != 1 for dim in each.type.shape or ()) for each in operands}
+    return [each for each in operands if sizes[each] == max(sizes.values())]
 
 
 def _keeps_layout(op: Op) -> bool:

@@ -1,6 +1,6 @@
 """Gives a loop its state in the plain layout.
 
-The body writes its state with a plain `assign`. If a oneDNN kernel wrote the first value, the variable changes layout
+An exported body writes its state with a plain `assign`. If a oneDNN kernel wrote the first value, the layout changes
 from one step to the next, which neither executor expects. The new IR also takes the result of a loop that ran no step
 for plain (pd_op_to_kernel_pass).
 """
@@ -19,7 +19,13 @@ def start_loop_from_copy(op: Op, rewrite: Rewriter) -> None:
         return
     state = next(value for value in op.writes if value.is_state)
     loops = [each for each in state.writers if is_loop(each) and each.block is op.block]
-    if loops and state.kind == "tensor" and state.type.dtype == "float32":
+    inner = [each for each in state.writers if each.block is not op.block and not each.blocks]
+    if (
+        loops
+        and all(each.type == "assign" for each in inner)
+        and state.kind == "tensor"
+        and state.type.dtype == "float32"
+    ):
         rewrite.replace(state, on_any_ir(rewrite, rewrite.clone(op).writes[op.writes.index(state)]))
 
 

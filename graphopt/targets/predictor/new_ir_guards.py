@@ -1,8 +1,8 @@
 """Keeps programs away from the faults of Paddle 3's new IR under oneDNN, which is how PaddleOCR 3 runs them."""
 
-from ...ir import Op, Value, declaration
+from ...ir import Graph, Op, Value, declaration
 from ...ops import attr, result
-from ...ops.traits import BINARY, MATMUL, POINTWISE, TRANSPOSED_CONVOLUTION
+from ...ops.traits import BINARY, INTERPOLATION, MATMUL, POINTWISE, TRANSPOSED_CONVOLUTION
 from ...rewrite import Rewriter, is_constant, rule
 from .barriers import keeps_apart, on_any_ir, on_new_ir
 from .fusions import POST_OPS, ends_convolution, fc_layer_of
@@ -15,8 +15,23 @@ _STAYS_OUT_OF_PLACE = (ONEDNN_POINTWISE, "elementwise_add", "elementwise_sub", "
 @keeps_apart(on_new_ir, "leaky_relu")
 def leaky_relu_after_convolution(value: Value, op: Op) -> object:
     """3.3's conv_activation_mkldnn_fuse_pass reads the slope as a float32, though it is a float64 now, and crashes."""
-    concat = value.made_by("concat")
-    return value.sole_reader and all(map(ends_convolution, concat.inputs["X"] if concat else [value]))
+    return _is_fused_with_convolution(op)
+
+
+def avoid_crash(rewrite: Rewriter) -> None:
+    """A model that crashed, and would now raise at its interpolation, would only lose a fusion on Paddle 3.2."""
+    if not (rewrite.run.baseline.crashes and any(op.type in INTERPOLATION for op in rewrite.graph.ops())):
+        rewrite.apply_rules([leaky_relu_after_convolution])
+
+
+def crashes(graph: Graph) -> bool:
+    return any(op.type == "leaky_relu" and _is_fused_with_convolution(op) for op in graph.ops())
+
+
+def _is_fused_with_convolution(activation: Op) -> bool:
+    x = activation.input("X")
+    concat = x.made_by("concat")
+    return bool(x.sole_reader) and all(map(ends_convolution, concat.inputs["X"] if concat else [x]))
 
 
 @keeps_apart(on_new_ir, "elementwise_add")
@@ -63,7 +78,7 @@ def transpose_after_squeeze(value: Value, op: Op) -> object:
 @keeps_apart(on_new_ir, "split", "slice")
 def cut_of_blocked_image(value: Value, op: Op) -> object:
     """A transposed convolution writes blocks of channels. oneDNN's cuts raise on those, and only the old IR knows."""
-    return any(source.type in TRANSPOSED_CONVOLUTION for source in layout_sources(value))
+    return any(source.type in TRANSPOSED_CONVOLUTION for source in layout_sources(value, new_ir=True))
 
 
 @rule(POINTWISE, BINARY, "where", "cumsum", "tril_triu", "assign", "affine_channel", "set_value")
@@ -90,7 +105,4 @@ def _may_be_shared_onednn_result(value: Value) -> bool:
     return value.reader_count > 1 or bool(view and is_view and _may_be_shared_onednn_result(view.input("X")))
 
 
-GUARDS = (
-    leaky_relu_after_convolution, computed_bias, broadcast_bias, second_scale, cut_of_blocked_image,
-    scale_of_integers, transpose_after_squeeze,
-)  # fmt: skip
+GUARDS = (computed_bias, broadcast_bias, second_scale, cut_of_blocked_image)
