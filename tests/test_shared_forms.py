@@ -8,6 +8,7 @@ import itertools
 import re
 
 import pytest
+from harness import body
 
 from graphopt.targets.predictor.forms import FORMS, Role, form_of
 
@@ -42,7 +43,7 @@ EXAMPLES = {
     "prelu": "@ = prelu($, ?[8]) {{mode='channel'}}",
 }
 ATTRS = {"scale": "{scale=0.5, bias=0.25}", "clip": "{min=-0.5, max=0.5}"}
-ROWS = [(form, rank) for form in FORMS for rank in form.ranks]
+ROWS = [(form, rank) for form in FORMS for rank in form.ranks if form.name != "scale before a fetch"]
 
 
 def layers(rank, count):
@@ -116,3 +117,20 @@ def test_an_op_without_a_row_writes_a_variable_of_its_own(check, ops):
     text += f"a = conv2d(x, w0)\nb = conv2d(a, w1)\nc = conv2d(b, w2)\n{ops}\nr = relu(plain)\n"
     result = check(text + "d = conv2d(r, w3)\ne = conv2d(d, w4)\ny = conv2d(e, w5)\nfetch y")
     assert [value.name for value in result.graph.values()].count("plain") == 1
+
+
+@pytest.mark.parametrize("rank", SHAPES)
+def test_the_scale_before_a_fetch_may_read_a_shared_variable(check, rank):
+    softmax = next(form for form in FORMS if form.name == "softmax")
+    ops, last = program(softmax, rank).split("fetch ")
+    output = "save_infer_model/scale_0.tmp_0"
+    result = check(f"{ops}{output} = scale({last})\nfetch {output}", passes=["inplace-reuse", "buffer-reuse"])
+    source = result.graph.fetches[0].producer.input("X")
+    assert [value.name for value in result.graph.values()].count(source.name) > 1
+
+
+@pytest.mark.parametrize("target", ["cpu", "portable"])
+def test_the_scale_before_a_fetch_stays_as_it_is(check, target):
+    output = "save_infer_model/scale_0.tmp_0"
+    ops = f"a = sigmoid(x)\nb = scale(a) {{scale=255.0}}\n{output} = scale(b)"
+    assert body(check(f"feed x: float32[-1,4]\n{ops}\nfetch {output}", target=target)).endswith(f"{output} = scale(b)")

@@ -27,6 +27,13 @@ class PlannerModel(Protocol):
     def planned_bytes(self, new_names: Mapping[Value, str]) -> int:
         """With the runtime's own memory planner on."""
 
+    def luckiest_bytes(self) -> int:
+        """The least that the planner may need for the program as it is, where its result is a matter of chance."""
+
+    @property
+    def large_variables(self) -> Set[str]:
+        """The names of the variables that decide the peak."""
+
 
 class Baseline(NamedTuple):
     """What the input program has on a runtime, and the output must not lose."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from graphopt.ir import Block, Op, Value
@@ -18,12 +19,13 @@ class Buffer:
     conversions: set[str]  # Of their layout.
 
     @staticmethod
-    def all_in(block: Block, memory: MemoryModel) -> list[Buffer]:
+    def all_in(block: Block, memory: MemoryModel, new_names: Mapping[Value, str]) -> list[Buffer]:
         by_name: dict[str, Buffer] = {}
         for op in block.ops:
             for value in op.writes:
-                if not value.keeps_name or value.name in by_name:  # An output may end a buffer.
-                    buffer = by_name.setdefault(value.name, Buffer([], op, set(), set()))
+                name = new_names.get(value, value.name)
+                if not value.keeps_name or name in by_name:  # An output may end a buffer.
+                    buffer = by_name.setdefault(name, Buffer([], op, set(), set()))
                     buffer.values.append(value)
                     buffer.conversions |= memory.conversions(value)
                     buffer.users.update([op], value.readers)

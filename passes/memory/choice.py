@@ -1,53 +1,52 @@
-"""Chooses among memory plans, and shares less where sharing loses.
+"""Chooses among memory plans, so that `enable_memory_optim()` needs no more than it did for the input.
 
-Under `enable_memory_optim()`, Paddle's own planner holds a variable from its first write to its last read. A shared
-variable is therefore held for long, and that setting must not end up needing more than it did for the input.
+Under that setting, Paddle's own planner holds a variable from its first write to its last read, so a shared variable
+is held for long. What it makes of a program without shared variables depends on the hash order of their names, by
+several times. Sharing nothing is therefore safe only where the large variables are the input's own.
 """
 
-from itertools import chain
+from collections.abc import Mapping
 
-from graphopt.ir import Graph, Op, Value
-from graphopt.targets import PlannerModel
+from graphopt.ir import Value
+from graphopt.rewrite import Rewriter, Sizes
 
 from .buffers import Plan, values_in, was_shared
+from .placement import candidate_plans
 
-_SLACK, _NEGLIGIBLE_BYTES = 1.05, 2**14
-_FRACTIONS = (0.75, 0.5, 0.25, 0.1)  # A plan is cut back to this much of the program, from its start.
+RAISES_PEAK = "sharing would raise the peak under enable_memory_optim()"
+_SLACK, _NEGLIGIBLE_BYTES = 1.05, 2**16
+_WORTH_ALL_SHARING = 2**20  # The excess, in bytes, from which it pays to give up the gain under the default predictor.
+def choose_plan(rewrite: Rewriter, in_place: Mapping[Value, str]) -> Plan | None:
+    """The first plan that is harmless, or else the least harmful. None if it is better to share nothing at all."""
+    sizes = Sizes(rewrite.graph, rewrite.options.batch_size)
+    planner, baseline = rewrite.target.memory.planner(rewrite.graph, sizes), rewrite.run.baseline.memory
+    plans = candidate_plans(rewrite, sizes, in_place)
+    first = next(plans)
+    if not in_place and all(map(was_shared, first)):
+        return first
 
-
-def choose_plan(graph: Graph, plans: list[Plan], planner: PlannerModel, input_planner: PlannerModel) -> Plan:
-    """The best of some plans, cut back if it then needs no more than the input did."""
+    def names(plan: Plan) -> dict[Value, str]:
+        return {**in_place, **{value: each[0].values[0].name for each in plan for value in values_in(each)}}
 
     def cost(plan: Plan) -> int:
-        return min(planner.planned_bytes(_names(plan)), planner.default_bytes(_names(plan)))
+        return min(planner.planned_bytes(names(plan)), planner.default_bytes(names(plan)))
 
-    if all(map(was_shared, plans[0])):
-        return plans[0]
-    input_bytes = input_planner.planned_bytes({})
-    if planner.default_bytes(_names(plans[0])) <= input_bytes:
-        return plans[0]
-    best = min(plans, key=cost)
-    # The early tensors are usually the large ones, and Paddle can lay later ones over variables that have ended.
-    ops = graph.root.ops
-    choices = [plan for plan in (best, *(_before(best, ops[int(len(ops) * share)]) for share in _FRACTIONS)) if plan]
-    unshared = cost([])
-    chosen_before = (plan for plan in choices if all(map(was_shared, plan)))
-    harmless = (plan for plan in choices if _is_within(cost(plan), max(input_bytes, unshared)))
-    # Without sharing, Paddle's result depends on the hash order of names. So unless that is safe, share fully.
-    return next(chain(chosen_before, harmless), [] if _is_within(unshared, input_bytes) else best)
+    # Where the two are alike, the program stands for its input, so that a second run decides as the first did.
+    is_like_input = planner.large_variables == baseline.large_variables
+    limit = (planner if is_like_input else baseline).luckiest_bytes() * _SLACK + _NEGLIGIBLE_BYTES
+    if planner.default_bytes(names(first)) * _SLACK <= limit and not any(map(was_shared, first)):
+        return first
+    candidates = [first, *plans]
+    if earlier := next((plan for plan in candidates if plan and all(map(was_shared, plan))), None):
+        return earlier  # An earlier run chose it.
+    costs = list(map(cost, candidates))
+    if harmless := [plan for plan, nbytes in zip(candidates, costs) if nbytes <= limit]:
+        return harmless[0]
+    return None if is_like_input and min(costs) > limit + _WORTH_ALL_SHARING else candidates[costs.index(min(costs))]
 
 
-def _is_within(cost: int, limit: int) -> bool:
-    return cost <= limit * _SLACK + _NEGLIGIBLE_BYTES
-
-
-def _before(plan: Plan, end: Op) -> Plan:
-    kept = (
-        [each for each in variable if each.first.block is end.block and each.first.position < end.position]
-        for variable in plan
-    )
-    return [variable for variable in kept if len(variable) > 1]
-
-
-def _names(plan: Plan) -> dict[Value, str]:
-    return {value: variable[0].values[0].name for variable in plan for value in values_in(variable)}
+def is_better_unshared(rewrite: Rewriter, in_place: Mapping[Value, str]) -> bool:
+    """Whether no plan that starts with these values in place is harmless, while sharing nothing is."""
+    planner = rewrite.target.memory.planner(rewrite.graph, Sizes(rewrite.graph, rewrite.options.batch_size))
+    is_like_input = planner.large_variables == rewrite.run.baseline.memory.large_variables
+    return is_like_input and choose_plan(rewrite, in_place) is None

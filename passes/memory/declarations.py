@@ -46,7 +46,10 @@ def declare_alike(block: Block, rewrite: Rewriter) -> None:
     import networkx  # Imported here because it is slow to import, and `list-passes` does not need it.
 
     values = [
-        value for buffer in Buffer.all_in(block, rewrite.target.memory) for value in buffer.values if _may_widen(value)
+        value
+        for buffer in Buffer.all_in(block, rewrite.target.memory, {})
+        for value in buffer.values
+        if _may_widen(value)
     ]
     declared = {value: declaration(value) for value in values}
     links: networkx.Graph[Value | str] = networkx.Graph()

@@ -4,6 +4,7 @@ That is safe when the registry allows it for the op, both have one type, and eve
 input's data has finished. An op that reads only the shape does not count, as the shape stays.
 """
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from graphopt.ops import (
 from graphopt.rewrite import Rewriter, Sizes
 from graphopt.targets import MemoryModel
 
+from .choice import RAISES_PEAK, is_better_unshared
 from .order import Order
 
 _STILL_NEEDED = "another op may still need the input, once Paddle has sorted and fused the ops"
@@ -30,30 +32,40 @@ class Pair(NamedTuple):
 
 
 def reuse_in_place(rewrite: Rewriter) -> None:
-    sizes, memory = Sizes(rewrite.graph, rewrite.options.batch_size), rewrite.target.memory
-    for block in rewrite.graph.blocks:
-        order, shareable = Order(block, memory), memory.shareable_values(block)
-        converted: dict[Value, set[str]] = {}  # For each value, how it and those that it overwrote are converted.
-        for op in block.ops:
-            pairs = [
-                pair
-                for pair in _pairs(op, memory)
-                if pair.source in shareable
-                and (pair.output in shareable or _is_large_output(pair.output, sizes, memory))
-                and converted.setdefault(pair.source, memory.conversions(pair.source)).isdisjoint(
-                    memory.conversions(pair.output)
-                )
-            ]
-            if not pairs:
-                continue
-            kept = [pair for pair in pairs if pair.source.name == pair.output.name]
-            pair = next(chain(kept, (pair for pair in pairs if _is_free(pair, op, order, memory))), None)
-            if pair is None:
-                rewrite.decline("work-in-place", op, _STILL_NEEDED)
-                continue
+    chosen = dict(_choose_pairs(rewrite))
+    names: dict[Value, str] = {}
+    for pair in chosen.values():
+        names[pair.output] = names.get(pair.source, pair.source.name)
+    news = [op for op, pair in chosen.items() if pair.source.source_name != pair.output.source_name]
+    if news and is_better_unshared(rewrite, names):
+        rewrite.decline("work-in-place", news[0], RAISES_PEAK)
+        return
+    for op, pair in chosen.items():
+        is_news = pair.source.source_name != pair.output.source_name
+        rewrite.attempt("work-in-place", op, partial(_share, pair), is_news=is_news)
+
+
+def _choose_pairs(rewrite: Rewriter) -> Iterator[tuple[Op, Pair]]:
+    block, memory = rewrite.graph.root, rewrite.target.memory
+    sizes = Sizes(rewrite.graph, rewrite.options.batch_size)
+    order, shareable = Order(block, memory), memory.shareable_values(block)
+    converted: dict[Value, set[str]] = {}  # For each value, how it and those that it overwrote are converted.
+    for op in block.ops:
+        pairs = [
+            pair
+            for pair in _pairs(op, memory)
+            if pair.source in shareable
+            and (pair.output in shareable or _is_large_output(pair.output, sizes, memory))
+            and converted.setdefault(pair.source, memory.conversions(pair.source)).isdisjoint(
+                memory.conversions(pair.output)
+            )
+        ]
+        kept = [pair for pair in pairs if pair.source.name == pair.output.name]
+        if pair := next(chain(kept, (pair for pair in pairs if _is_free(pair, op, order, memory))), None):
             converted[pair.output] = converted[pair.source] | memory.conversions(pair.output)
-            is_news = pair.source.source_name != pair.output.source_name
-            rewrite.attempt("work-in-place", op, partial(_share, pair), is_news=is_news)
+            yield op, pair
+        elif pairs:
+            rewrite.decline("work-in-place", op, _STILL_NEEDED)
 
 
 def _pairs(op: Op, memory: MemoryModel) -> list[Pair]:

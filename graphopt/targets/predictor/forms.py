@@ -11,7 +11,18 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ...ir import Op, Value
-from ...ops import attr, axis_of, factor_slots, has_overrides, info_of, is_identity, main_input, result, transposes
+from ...ops import (
+    attr,
+    axis_of,
+    factor_slots,
+    has_overrides,
+    info_of,
+    is_identity,
+    main_input,
+    marks_output,
+    result,
+    transposes,
+)
 from ...ops.traits import CONVOLUTION
 from .fusions import fc_bias_add, is_fused_away, is_in_plain_fusion
 from .layouts import ONEDNN_POINTWISE
@@ -69,6 +80,7 @@ FORMS = (
     Form("fc", ("matmul", "matmul_v2", "mul"), (2, 3), Role.ONEDNN, _becomes_fc),
     Form("product of stacks", ("matmul", "matmul_v2"), (3, 4), Role.ONEDNN, _multiplies_stacks),
     Form("pointwise", ONEDNN_POINTWISE, _ANY, Role.ONEDNN, lambda op: not is_identity(op)),
+    Form("scale before a fetch", ("scale",), _ANY, Role.READER, marks_output),
     Form("fused hard_sigmoid", ("hard_sigmoid",), _IMAGE, Role.ONEDNN, lambda op: is_fused_away(op.input("X"))),
     Form("arithmetic", _ARITHMETIC, _ANY, Role.ONEDNN, _has_full_operand),
     Form("softmax", ("softmax",), _ANY, Role.ONEDNN),

@@ -18,6 +18,7 @@ from .liveness import stored_spans
 _NEVER_CLUSTERED = {"while", "conditional_block", "equal", "sequence_pool", "recurrent", "lod_reset", "fetch", "feed"}
 _MOST_CLUSTERS_TRIED = 32
 _TIE_ORDERS = 5
+_LARGE_SHARE = 8  # A variable is large from this fraction of the largest on.
 _MANY_VALUES = 2000  # From here on, more orders would take most of the tool's time.
 
 
@@ -54,15 +55,24 @@ class MemoryOptim:
                 shared.append(([first, last], values))
         return clusters + [members for _, members in shared]
 
+    @property
+    def large_variables(self) -> set[str]:
+        largest = max((span.nbytes for span in self._spans.values()), default=0)
+        return {self._names[value] for value, span in self._spans.items() if span.nbytes * _LARGE_SHARE >= largest > 0}
+
     def default_bytes(self, new_names: Mapping[Value, str]) -> int:
         """Without the planner, each variable is as large as its largest value, and none is freed."""
         return sum({new_names.get(v, self._names[v]): self._spans[v].nbytes for v in self._by_size}.values())
 
     def planned_bytes(self, new_names: Mapping[Value, str]) -> int:
         """Paddle takes variables of one size in hash order, so this is the median over several orders."""
-        names = {**self._names, **new_names}
-        orders = _TIE_ORDERS if len(names) < _MANY_VALUES else 1
-        return median_low(self._peak_bytes(names, seed) for seed in range(orders))
+        return median_low(self._peaks({**self._names, **new_names}))
+
+    def luckiest_bytes(self) -> int:
+        return min(self._peaks(self._names))
+
+    def _peaks(self, names: Mapping[Value, str]) -> list[int]:
+        return [self._peak_bytes(names, seed) for seed in range(_TIE_ORDERS if len(names) < _MANY_VALUES else 1)]
 
     def _peak_bytes(self, names: Mapping[Value, str], seed: int) -> int:
         cluster_of: dict[Value, _Cluster] = {}
