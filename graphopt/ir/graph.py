@@ -263,6 +263,8 @@ class Graph:
         self.has_weights = False  # Whether the values of all weights were found.
         self.has_weight_file = False  # Whether it came with stored weights, so that there is a file to add to.
         self.is_training = False
+        # False for a JSON program. Its values have only numbers, so a name is no buffer, and it runs on the new IR.
+        self.has_names = True
         self.paddle_version = 0  # As Paddle encodes it: 2.6.1 is 2006001. Old files and dev builds say 0.
         self.origin: Any = None
         self.serials = itertools.count()
