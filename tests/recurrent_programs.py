@@ -163,5 +163,5 @@ def refusals(program, **options):
     with tempfile.TemporaryDirectory() as folder:
         model = save(program, Path(folder))[0]
         result = graphopt.optimize(model, passes=["lstm-fusion"], verify=False, **options)
-        assert result.program == model.read_bytes()
+        assert not any(record.rewrites for record in result.report.passes)
     return missed(result)

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from harness import missed, op_counts
@@ -37,7 +39,7 @@ def image(*lines):
 )
 def test_each_kind_of_map_folds(check, affine):
     result = check(image("a = conv2d(x, w)", f"b = {affine}", "y = elementwise_div(b, positive) {axis=1}"))
-    assert op_counts(result) == {"conv2d": 1, "elementwise_add": 1}
+    assert op_counts(result) - Counter(["assign"]) == {"conv2d": 1, "elementwise_add": 1}  # A plain output stays so.
 
 
 @pytest.mark.parametrize(

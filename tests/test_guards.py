@@ -25,6 +25,9 @@ PROGRAMS = {
     "second-scale": FC + "a = relu(f); s = scale(a) {scale=2.0}; y = scale(~s) {scale=3.0}",
     "cut-of-blocked-image": IMAGE + "c = conv2d_transpose(x, ?[8,8,3,3]); [a, b] = split(~c) {num=2, axis=1}; "
     "y = elementwise_mul(a, b)",
+    "scale-of-integers": ROWS + "i = cast(x) {out_dtype=2}; j = add(i, i); y = scale(~j) {scale=2.0}",
+    "nearest-on-plain-kernel": CONV + "y = nearest_interp_v2(c) {scale=[1.5, 1.5], interp_method='nearest'}",
+    "prelu-with-image-format": ROWS + "a = tanh(x); y = prelu(a, ?[1]) {data_format='NC'}",
     "keep-out-of-place": ROWS + "a = tanh(x); s = silu(a); y = elementwise_mul(s, a)",
 }
 

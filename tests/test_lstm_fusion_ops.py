@@ -118,8 +118,6 @@ def test_portable_keeps_the_standard_ops(check):
         (lstm_op().replace("float32", "float64"), "not float32"),
         (rnn_op(lengths=True), "with lengths, rnn is the faster"),
         (changed(rnn_op(), ("{shape=[1,-1,192]}", "{shape=[1,-1,192], value=0.5}")), "with an initial state, rnn is"),
-        (rnn_op(size=64), "at size 64, rnn is the faster"),
-        (rnn_op(size=128, fetch="h"), "at size 128, rnn is the faster"),
         (rnn_op("dropout_prob=0.5"), "rnn applies dropout"),
         (changed(rnn_op(), ("weight u:", "feed u:")), "the weights of rnn are computed"),
         (changed(rnn_op(), ("[w, u, b, bias]", "[w, u]")), "four weights"),

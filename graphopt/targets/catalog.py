@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .predictor import forms, fusions, guards, layouts, loop_state, new_ir_guards, sharing
+from .predictor import forms, fusions, guards, layouts, loop_state, new_ir_guards, plain_kernels, sharing
 from .predictor.channels_first import put_channels_first
 from .predictor.memory_optim import MemoryOptim
 from .predictor.name_check import check_names
@@ -28,7 +28,11 @@ _CPU = Target(
     fuses_bias_into=fusions.TAKES_BIAS,
     needs_copy=guards.needs_copy,
     accepts_scale_of=guards.accepts_scale_of,
-    repairs=[put_channels_first, loop_state.make_loop_state_plain],
+    repairs=[
+        put_channels_first,
+        loop_state.make_loop_state_plain,
+        (plain_kernels.nearest_on_plain_kernel, plain_kernels.prelu_with_image_format),
+    ],
     survey=lambda graph, sizes: Baseline(
         MemoryOptim(graph, sizes), layouts.plain_outputs(graph), new_ir_guards.crashes(graph)
     ),

@@ -16,6 +16,8 @@ from .placement import candidate_plans
 RAISES_PEAK = "sharing would raise the peak under enable_memory_optim()"
 _SLACK, _NEGLIGIBLE_BYTES = 1.05, 2**16
 _WORTH_ALL_SHARING = 2**20  # The excess, in bytes, from which it pays to give up the gain under the default predictor.
+
+
 def choose_plan(rewrite: Rewriter, in_place: Mapping[Value, str]) -> Plan | None:
     """The first plan that is harmless, or else the least harmful. None if it is better to share nothing at all."""
     sizes = Sizes(rewrite.graph, rewrite.options.batch_size)

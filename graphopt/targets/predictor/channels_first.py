@@ -11,6 +11,7 @@ from ...ir import Op, Value
 from ...ops import attr, axis_of, broadcast_axis, has_overrides, is_channels_last, is_pure, main_input, result
 from ...ops.traits import ARITHMETIC, CONVOLUTION, INTERPOLATION, POINTWISE, TRANSPOSED_CONVOLUTION
 from ...rewrite import Rewriter, is_constant, rule
+from .plain_kernels import adaptive_pool_on_plain_kernel
 
 _HAS_LAYOUT = (CONVOLUTION, TRANSPOSED_CONVOLUTION, INTERPOLATION, "pool2d", "batch_norm", "prelu", "pad3d")
 
@@ -28,6 +29,7 @@ def put_channels_first(rewrite: Rewriter) -> None:
                 exits.add(result(op))
 
         rewrite.apply_rules([move_channels_first])
+        rewrite.apply_rules([adaptive_pool_on_plain_kernel])  # A model that raised must not go silently wrong instead.
 
 
 def _channels_first_form(op: Op, exits: set[Value], rewrite: Rewriter) -> dict[str, Any] | None:

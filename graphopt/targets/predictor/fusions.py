@@ -16,6 +16,7 @@ from ...ops.traits import (
     MATMUL,
     PRODUCT,
     TRANSPOSED_CONVOLUTION,
+    VIEW,
 )
 
 # conv_, fc_, matmul_ and elementwise_ activation_onednn_fuse_pass make these a "post-op" of the op before them.
@@ -180,7 +181,10 @@ def _is_shortcut(shortcut: Value, value: Value) -> bool:
 
 
 def _is_bias(op: Op) -> bool:
-    return op.type == "batch_norm" or (op.type == "elementwise_add" and op.input("Y").persistable)
+    if op.type != "elementwise_add":
+        return op.type == "batch_norm"
+    view = op.input("Y").made_by(VIEW)  # The exporter reshapes a bias, and constant_folding_pass undoes that.
+    return (view.input("X") if view else op.input("Y")).persistable
 
 
 def _heads(op: Op) -> list[Op]:

@@ -17,7 +17,7 @@ from ...ops import (
     scale_and_shift,
 )
 from ...ops.traits import ARITHMETIC, BINARY, CONVOLUTION, MATMUL, PRODUCT, TRANSPOSED_CONVOLUTION
-from ...rewrite import Rewriter, constant_of, emit_constant, emit_literal, rule
+from ...rewrite import Rewriter, constant_of, emit_constant, rule
 from ...rewrite.edit import PLACEHOLDER
 from .barriers import keeps_apart, on_any_ir
 from .fusions import (
@@ -32,7 +32,6 @@ from .fusions import (
 from .layouts import is_plain_unless_fused, may_have_onednn_layout, needs_plain_layout
 
 _SMALL_LAYER, _LARGE_LAYER = 100 * 100, 512 * 512  # weight elements
-_LARGEST_FACTOR = 65
 
 
 @keeps_apart(on_any_ir, POST_OPS)
@@ -132,24 +131,6 @@ def read_before_overwrite(value: Value, op: Op) -> object:
         return False
     later = [each for each in value.writers if each.block is op.block and each.position > op.position]
     return later and value not in op.writes and not _depends_on(min(later, key=lambda each: each.position), op)
-
-
-@rule("nearest_interp_v2")
-def nearest_on_plain_kernel(op: Op, rewrite: Rewriter) -> None:
-    """oneDNN's kernel picks the pixel nearest to the centre. That is Paddle's pixel only where pixels are repeated.
-
-    A size or a factor that is given as a tensor makes Paddle use its own kernel.
-    """
-    if has_overrides(op) or op.input("X").type.rank != 4:
-        return
-    factors = (1, 2) if attr(op, "align_corners") else range(1, _LARGEST_FACTOR)
-    sizes, scale = zip(op.input("X").type.dims[2:], result(op).type.dims[2:]), attr(op, "scale")
-    if all(any(old * factor == new for factor in factors) for old, new in sizes) and not any(s % 1 for s in scale):
-        return
-    if scale and min(scale) > 0:
-        rewrite.update(op, Scale=emit_literal(rewrite, np.array(scale, "float32")))
-    else:
-        rewrite.update(op, OutSize=emit_literal(rewrite, np.array([attr(op, "out_h"), attr(op, "out_w")], "int32")))
 
 
 @keeps_apart(on_any_ir, MATMUL, "mul")
@@ -255,7 +236,6 @@ AGAINST_WRONG_RESULTS = (
     product_with_itself,
     broadcast_without_axis,
     read_before_overwrite,
-    nearest_on_plain_kernel,
     keep_output_plain,
 )
 

@@ -1,7 +1,7 @@
 """Keeps programs away from the faults of Paddle 3's new IR under oneDNN, which is how PaddleOCR 3 runs them."""
 
 from ...ir import Graph, Op, Value, declaration
-from ...ops import attr, result
+from ...ops import attr, is_loop, main_input, result
 from ...ops.traits import BINARY, INTERPOLATION, MATMUL, POINTWISE, TRANSPOSED_CONVOLUTION
 from ...rewrite import Rewriter, is_constant, rule
 from .barriers import keeps_apart, on_any_ir, on_new_ir
@@ -75,6 +75,20 @@ def transpose_after_squeeze(value: Value, op: Op) -> object:
     return value.type.dtype == "float32" and value.made_by("squeeze2") and value.sole_reader
 
 
+@keeps_apart(on_new_ir, POST_OPS, "scale")
+def fusion_read_in_block(value: Value, op: Op) -> object:
+    """The passes that fuse these into a product or into arithmetic put the new op after a block that reads it."""
+    is_fused = value.sole_reader and value.made_by(MATMUL, ARITHMETIC, "batch_norm", "softplus")
+    return is_fused and not ends_convolution(value) and any(each.blocks for each in result(op).readers)
+
+
+@keeps_apart(on_any_ir, "assign")
+def copy_into_state(value: Value, op: Op) -> object:
+    """inplace_pass would make the state an alias of what others still read. The first copy is kept out of place."""
+    is_loop_start = result(op).is_state and any(is_loop(each) and each.block is op.block for each in result(op).writers)
+    return is_loop_start and _may_be_shared_onednn_result(value)
+
+
 @keeps_apart(on_new_ir, "split", "slice")
 def cut_of_blocked_image(value: Value, op: Op) -> object:
     """A transposed convolution writes blocks of channels. oneDNN's cuts raise on those, and only the old IR knows."""
@@ -91,7 +105,7 @@ def keep_out_of_place(op: Op, rewrite: Rewriter) -> None:
     declared = declaration(out)
     if op.is_a(*_STAYS_OUT_OF_PLACE) or out.keeps_name or -1 in declared.dims[1:] or declared.dims in ((), (-1,)):
         return
-    if _may_be_shared_onednn_result(op.input("X")):
+    if _may_be_shared_onednn_result(op.optional_input("X") or main_input(op)):
         axis = 1 if declared.rank == 3 else declared.rank - 1  # Where it can, it spares the channels.
         rewrite.redeclare(out, declared._replace(shape=(*declared.dims[:axis], -1, *declared.dims[axis + 1 :])))
         rewrite.describe(f"declared a dim of {out.name} open, so that Paddle 3 does not compute it in place")
@@ -105,4 +119,13 @@ def _may_be_shared_onednn_result(value: Value) -> bool:
     return value.reader_count > 1 or bool(view and is_view and _may_be_shared_onednn_result(view.input("X")))
 
 
-GUARDS = (computed_bias, broadcast_bias, second_scale, cut_of_blocked_image)
+GUARDS = (
+    computed_bias,
+    broadcast_bias,
+    second_scale,
+    fusion_read_in_block,
+    copy_into_state,
+    cut_of_blocked_image,
+    scale_of_integers,
+    transpose_after_squeeze,
+)

@@ -9,11 +9,7 @@ from ..cell import HIDDEN, Cell, Kind, Term
 from ..recurrence import Lower, Recurrence, Results
 from ..series import Series
 
-# The ops around a fused LSTM take about as long as it saves over `rnn` in this many steps of a cell of this size.
-# Gathering the final states doubles that.
-_SHORT_SEQUENCE = 8
-_PAYING_SIZE = 128
-_SMALLEST_SIZE = 32  # A step of a smaller cell saves no less.
+_FEWEST_STEPS = 16  # From here on, the fused kernel saves more time than the ops around it take.
 
 
 def require_fusable_rnn(op: Op) -> None:
@@ -26,18 +22,13 @@ def require_fusable_rnn(op: Op) -> None:
 
 
 def require_slower_rnn(op: Op, build: Builder) -> None:
-    """Refuse unless the fused op is faster than `rnn` even if a sequence of unknown length is short."""
+    """Refuse where the ops around the fused one would often take longer than it saves."""
     require(not op.optional_input("SequenceLength"), "with lengths, rnn is the faster op on short sequences")
     are_zero = all(is_zero(build, state) for state in op.inputs["PreState"])
     require(are_zero, "with an initial state, rnn is the faster op on short sequences")
-    steps, size = op.input("Input").type.dims[0], attr(op, "hidden_size")
-    saved = (steps if isinstance(steps, int) else _SHORT_SEQUENCE) * max(size, _SMALLEST_SIZE) ** 2
-    spent = _SHORT_SEQUENCE * _PAYING_SIZE**2 * (1 + any(map(_is_used, op.outputs["State"])))
-    require(
-        build.rewrite.options.batch_size or saved >= spent,
-        f"at size {size}, rnn is the faster op on short sequences; --batch-size, or --input-shape with many steps, "
-        "allows the fused op",
-    )
+    steps = op.input("Input").type.dims[0]
+    is_short = isinstance(steps, int) and steps < _FEWEST_STEPS and not build.rewrite.options.batch_size
+    require(not is_short, "rnn is the faster op on so few steps")
 
 
 def replace_rnn(op: Op, build: Builder, lower: Lower) -> None:
