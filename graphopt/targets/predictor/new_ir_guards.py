@@ -2,7 +2,7 @@
 
 from ...ir import Graph, Op, Value, declaration
 from ...ops import attr, is_loop, main_input, result
-from ...ops.traits import BINARY, INTERPOLATION, MATMUL, POINTWISE, TRANSPOSED_CONVOLUTION
+from ...ops.traits import ARITHMETIC, BINARY, INTERPOLATION, MATMUL, POINTWISE, TRANSPOSED_CONVOLUTION
 from ...rewrite import Rewriter, is_constant, rule
 from .barriers import keeps_apart, on_any_ir, on_new_ir
 from .fusions import POST_OPS, ends_convolution, fc_layer_of
