@@ -27,7 +27,7 @@ PROGRAMS = {
     "y = elementwise_mul(a, b)",
     "scale-of-integers": ROWS + "i = cast(x) {out_dtype=2}; j = add(i, i); y = scale(~j) {scale=2.0}",
     "nearest-on-plain-kernel": CONV + "y = nearest_interp_v2(c) {scale=[1.5, 1.5], interp_method='nearest'}",
-    "prelu-with-image-format": ROWS + "a = tanh(x); y = prelu(a, ?[1]) {data_format='NC'}",
+    "prelu-as-onednn-expects": ROWS + "a = tanh(x); y = prelu(a, ?[1]) {data_format='NC'}",
     "keep-out-of-place": ROWS + "a = tanh(x); s = silu(a); y = elementwise_mul(s, a)",
 }
 

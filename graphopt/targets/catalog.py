@@ -13,7 +13,6 @@ from .target import Baseline, MemoryModel, Step, Target
 _SAFETY: tuple[Step, ...] = (
     guards.AGAINST_WRONG_RESULTS,
     new_ir_guards.GUARDS,
-    new_ir_guards.avoid_crash,
     new_ir_guards.keep_out_of_place,
     guards.keep_a_weight,
 )
@@ -31,7 +30,11 @@ _CPU = Target(
     repairs=[
         put_channels_first,
         loop_state.make_loop_state_plain,
-        (plain_kernels.nearest_on_plain_kernel, plain_kernels.prelu_with_image_format),
+        (
+            plain_kernels.nearest_on_plain_kernel,
+            plain_kernels.prelu_as_onednn_expects,
+            plain_kernels.interpolate_on_plain_kernel,
+        ),
     ],
     survey=lambda graph, sizes: Baseline(
         MemoryOptim(graph, sizes), layouts.plain_outputs(graph), new_ir_guards.crashes(graph)

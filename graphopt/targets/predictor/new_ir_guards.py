@@ -2,7 +2,7 @@
 
 from ...ir import Graph, Op, Value, declaration
 from ...ops import attr, is_loop, main_input, result
-from ...ops.traits import ARITHMETIC, BINARY, INTERPOLATION, MATMUL, POINTWISE, TRANSPOSED_CONVOLUTION
+from ...ops.traits import ARITHMETIC, BINARY, MATMUL, POINTWISE, TRANSPOSED_CONVOLUTION
 from ...rewrite import Rewriter, is_constant, rule
 from .barriers import keeps_apart, on_any_ir, on_new_ir
 from .fusions import POST_OPS, ends_convolution, fc_layer_of
@@ -18,13 +18,8 @@ def leaky_relu_after_convolution(value: Value, op: Op) -> object:
     return _is_fused_with_convolution(op)
 
 
-def avoid_crash(rewrite: Rewriter) -> None:
-    """A model that crashed, and would now raise at its interpolation, would only lose a fusion on Paddle 3.2."""
-    if not (rewrite.run.baseline.crashes and any(op.type in INTERPOLATION for op in rewrite.graph.ops())):
-        rewrite.apply_rules([leaky_relu_after_convolution])
-
-
 def crashes(graph: Graph) -> bool:
+    """Whether 3.3's new IR crashes as it loads a program."""
     return any(op.type == "leaky_relu" and _is_fused_with_convolution(op) for op in graph.ops())
 
 
@@ -120,6 +115,7 @@ def _may_be_shared_onednn_result(value: Value) -> bool:
 
 
 GUARDS = (
+    leaky_relu_after_convolution,
     computed_bias,
     broadcast_bias,
     second_scale,

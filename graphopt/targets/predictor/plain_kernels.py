@@ -4,7 +4,8 @@ import numpy as np
 
 from ...ir import DTYPE_CODES, Op
 from ...ops import attr, has_overrides, overriding, result
-from ...rewrite import Rewriter, emit_literal, rule
+from ...ops.traits import INTERPOLATION
+from ...rewrite import Rewriter, constant_of, emit_literal, rule
 
 _LARGEST_FACTOR = 64
 
@@ -35,10 +36,21 @@ def adaptive_pool_on_plain_kernel(op: Op, rewrite: Rewriter) -> None:
 
 
 @rule("prelu")
-def prelu_with_image_format(op: Op, rewrite: Rewriter) -> None:
-    """The new executor knows no layout NC or NCL. To the op they mean what NCHW does."""
-    if attr(op, "data_format") in ("NC", "NCL"):
+def prelu_as_onednn_expects(op: Op, rewrite: Rewriter) -> None:
+    """oneDNN reads past the end of a single slope, and the new executor knows no layout NC or NCL."""
+    slope = constant_of(op.input("Alpha"))
+    if slope is not None and slope.size == 1 and slope.dtype == np.float32:
+        rewrite.replace(result(op), rewrite.emit("leaky_relu", X=op.input("X"), alpha=slope.item()))
+    elif attr(op, "data_format") in ("NC", "NCL"):
         rewrite.update(op, data_format="NCHW")
+
+
+@rule(INTERPOLATION)
+def interpolate_on_plain_kernel(op: Op, rewrite: Rewriter) -> None:
+    """3.3's new IR raises on oneDNN's interpolation. A model that it could not even load is made to run whole."""
+    is_float32 = op.input("X").type.dtype == "float32" and op.is_a("nearest_interp_v2", "bilinear_interp_v2")
+    if is_float32 and rewrite.run.baseline.crashes:
+        run_in_float64(op, rewrite)
 
 
 def run_in_float64(op: Op, rewrite: Rewriter) -> None:
