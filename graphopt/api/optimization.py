@@ -32,6 +32,7 @@ def optimize(
     params: PathOrBytes | None = None,
     *,
     target: str = "cpu",
+    format: str | None = None,
     passes: Sequence[str] | None = None,
     skip: Sequence[str] = (),
     plugins: Sequence[Pass] = (),
@@ -62,23 +63,32 @@ def optimize(
     gates = Gates(require, max_memory, max_size, require_verified)
     gates.refuse_impossible([each.name for each in known], [each.name for each in chosen], verify)
     progress("Reading")
-    source = model if isinstance(model, Source) else Source(model, params)
+    given = model if isinstance(model, Source) else Source(model, params, format)
+    source = given.converted()
     reload = partial(load, source, options)
     sampling = Sampling(batch_size, check_shapes or {}, check_data or {})
     graph = reload().graph  # The passes change it in place.
     with paddle_for(runtime, python, verify and graph.has_weights) as paddle, ExitStack() as stack:
         with blaming_damage(source):
-            before = Snapshot.of(Model(graph, source.format), len(source.program), batch_size)
+            original = Model(graph, source.format) if source is given else load(given, options)
+            before = Snapshot.of(original, len(given.program), batch_size)
         verifier = None
         if verify:
-            verifier = stack.enter_context(Verifier(source, reload(), sampling, runtime != "paddle", paddle))
+            # A conversion is checked too, unless it is for a Paddle that cannot run the model as it was given.
+            standard = given if source is given or paddle is None or paddle.reads(given.format) else source
+            checker = Verifier(standard, load(standard, options), sampling, runtime != "paddle", paddle)
+            verifier = stack.enter_context(checker)
+        program = b""
 
         def run(manager: PassManager, tracing: Verification | None = None) -> Verification:
             """Run the passes and check the result. While `tracing` a failure, look only for that one."""
+            nonlocal program
             try:
                 with blaming_damage(source):
                     manager.run()
                 source.reuse_weight_names(manager.graph)
+                written = source.format.encode(manager.graph)  # It fails if the format has no form for a new op.
+                program = program if tracing else written
             except BrokenGraphError as error:
                 return Verification("failed", reasons=(str(error),))
             if verifier is None:
@@ -108,7 +118,6 @@ def optimize(
             withdrawn, graph = withdraw(withdrawn, culprit), reload().graph
     optimized = Model(graph, source.format)
     progress("Reporting")
-    program = optimized.encode()
     sought = None if graph.has_weights else source.weights_sought
     after = Snapshot.of(optimized, len(program), batch_size)
     report = Report(
@@ -122,4 +131,4 @@ def optimize(
         verification,
         withdrawn=tuple(withdrawn),
     )
-    return Result(source, graph, program, replace(report, gates=tuple(gates.evaluate(report))))
+    return Result(given, graph, program, replace(report, gates=tuple(gates.evaluate(report))))

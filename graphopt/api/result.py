@@ -35,7 +35,7 @@ class Result:
         if not self.graph.has_weights:
             return None
         file = io.BytesIO()
-        write_records(file, self.source.format.stored_values(self.graph))
+        write_records(file, self.source.output_format.stored_values(self.graph))
         return file.getvalue()
 
     def render(self, format: str) -> str:
@@ -46,7 +46,7 @@ class Result:
         """Write the model in the input's layout, with its Markdown report. Unless `ok`, write only the report."""
         destination = Destination(self.source, out)
         if self.ok:
-            destination.write(Model(self.graph, self.source.format), self.program, self.render("md"))
+            destination.write(Model(self.graph, self.source.output_format), self.program, self.render("md"))
         else:
             destination.write_report_alone(self.render("md"))
         return destination

@@ -37,6 +37,11 @@ if TYPE_CHECKING:
     default=TARGETS[0],
     help="cpu (default): Paddle Inference on CPU. portable: GPU, converters and Paddle Lite too.",
 )
+@click.option(
+    "--format",
+    type=click.Choice(["json", "pdmodel"]),
+    help="The format to write (default: the input's). pdmodel converts a Paddle 3 export for Paddle 2.6 and others.",
+)
 @names_option("--passes", "Run only these passes.")
 @names_option("--skip", "Leave out these passes.")
 @shapes_option("--input-shape", "input_shapes", "Fix an input's sizes; -1 leaves one open. Repeatable.")
@@ -67,6 +72,7 @@ def optimize(
     model: str,
     out: str | None,
     params: str | None,
+    format: str | None,
     passes: list[str],
     no_verify: bool,
     reports: Sequence[str],
@@ -92,7 +98,7 @@ def optimize(
     from ..report import terminal
     from ..report.screen import Screen
 
-    source, report_paths = Source(model, params), list(map(Path, reports))
+    source, report_paths = Source(model, params, format), list(map(Path, reports))
     destination = None if dry_run else Destination(source, out)  # Rejects a bad output path before the slow work.
     for path in report_paths:
         format_of(path)

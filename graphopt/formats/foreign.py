@@ -7,10 +7,6 @@ _EXPORT = "Export an inference model with paddle.jit.save."
 _FOREIGN = {
     rb"\Z": f"is empty. {EXPORT_AGAIN}",
     rb"version https://git-lfs": "is a Git LFS pointer. Run `git lfs pull` to fetch the real file.",
-    rb"(\xef\xbb\xbf)?\s*\{\s*\"": (
-        "is JSON, as Paddle 3 exports by default, and not a ProgramDesc. To get a .pdmodel, export with "
-        "Paddle 2.6, or with FLAGS_enable_pir_api=0 set."
-    ),
     rb"\x80[\x02-\x05]|\(dp|\(lp|c[a-z_.0-9]+\n": f"is a Python pickle, such as a .pdparams checkpoint. {_EXPORT}",
     rb"PK\x03\x04|\x1f\x8b|BZh|\xfd7zXZ|7z\xbc\xaf|.{257}ustar": "is an archive. Unpack it, and give the folder.",
     rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x3a\x42]": "is an ONNX model. Give the Paddle model that it came from.",

@@ -13,9 +13,14 @@ class MalformedError(GraphoptError):
     """The bytes are not a valid program. `Source` adds the file's name and the remedy to the message."""
 
 
+class TooNewError(GraphoptError):
+    """The program is in a later version of its format. `Source` adds the file's name and the remedy."""
+
+
 class Format(ABC):
     """One way to store a program in a file. Weight records are the same in every format."""
 
+    name: str  # As `--format` takes it.
     suffix: str  # Of a program that was saved under a prefix, such as ".pdmodel".
     folder_program: str  # The program's file name when Paddle is given only a folder, such as "__model__".
 

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from ..errors import GraphoptError
 from .foreign import describe_foreign
-from .format import HEAD_BYTES
+from .format import HEAD_BYTES, Format
 from .registry import FORMATS, PROGRAM_FILE_NAMES, recognize
 
 PARAMS_SUFFIX = ".pdiparams"
-_PROGRAM_SUFFIXES = tuple(format.suffix for format in FORMATS)
 _FOLDER_PROGRAMS = tuple(format.folder_program for format in FORMATS)
 _FOLDER_PARAMS = ("__params__", "params")
 
@@ -26,8 +25,9 @@ class Layout:
     searched: tuple[Path, ...]  # Where combined weights were looked for.
 
 
-def locate(model: Path, params: Path | None = None) -> Layout:
-    program = _find_program(model)
+def locate(model: Path, params: Path | None = None, preferred: Format | None = None) -> Layout:
+    """`preferred` is the format to take if the model is there in several."""
+    program = _find_program(model, sorted(FORMATS, key=lambda format: format is not preferred))
     folder, is_folder = program.parent, model.is_dir() or program.name in _FOLDER_PROGRAMS
     if params is not None:
         if not (params.is_file() or params.is_dir()):
@@ -59,32 +59,53 @@ def weight_file(folder: Path, name: str) -> Path | None:
     return folder / file_name(name) if is_safe and not set(name) & set("\\:\0") else None
 
 
-def _find_program(model: Path) -> Path:
+def _find_program(model: Path, formats: list[Format]) -> Path:
     if model.is_dir():
-        return _program_in(model)
-    for suffix in ("", *_PROGRAM_SUFFIXES, ".json"):  # A JSON program is found so that the error can name it.
+        return _program_in(model, formats)
+    for suffix in ("", *(format.suffix for format in formats)):
         if (path := model.with_name(model.name + suffix)).is_file():
             return path
     raise GraphoptError(f"{model}: no such file. Give a program file, its folder, or the prefix it was saved with.")
 
 
-def _program_in(folder: Path) -> Path:
-    patterns = [*(f"*{suffix}" for suffix in _PROGRAM_SUFFIXES), *_FOLDER_PROGRAMS]
-    programs = [path for pattern in patterns for path in _visible(folder, pattern)]
+def _program_in(folder: Path, formats: list[Format]) -> Path:
+    by_model: dict[str, Path] = {}
+    for path in _named_like_programs(folder, formats):
+        by_model.setdefault(stem_of(path), path)
+    programs = list(by_model.values())
     programs = programs or [path for path in _visible(folder, "*") if recognize(head_of(path))]
     if len(programs) > 1:
         names = ", ".join(path.name for path in programs[:5])
         raise GraphoptError(f"{folder} holds several programs ({names}). Give the path of one.")
     if programs:
         return programs[0]
-    for pattern in ("*.json", "*.pdparams", "*.onnx"):
+    for pattern in ("*.pdparams", "*.onnx"):
         for path in _visible(folder, pattern):
-            if (pattern != "*.json" or b"base_code" in head_of(path)) and (what := describe_foreign(head_of(path))):
+            if what := describe_foreign(head_of(path)):
                 raise GraphoptError(f"{path} {what}")
-    if below := [path for pattern in patterns for path in _visible(folder, f"[!.]*/{pattern}")]:
+    if below := _named_like_programs(folder, formats, "[!.]*/"):
         names = ", ".join(str(path) for path in below[:5])
         raise GraphoptError(f"{folder} holds no program itself, but there is {names}. Give the folder that has it.")
     raise GraphoptError(f"{folder} holds no program. Give the folder that has the {PROGRAM_FILE_NAMES} file.")
+
+
+def _named_like_programs(folder: Path, formats: list[Format], below: str = "") -> list[Path]:
+    patterns = [below + pattern for format in formats for pattern in (f"*{format.suffix}", format.folder_program)]
+    paths = dict.fromkeys(path for pattern in patterns for path in _visible(folder, pattern))
+    # Most JSON files are configs. One that has weights of its name is a program, even if it is damaged.
+    return [
+        path
+        for path in paths
+        if path.suffix != ".json" or path.with_suffix(PARAMS_SUFFIX).is_file() or recognize(head_of(path))
+    ]
+
+
+def twins_of(program: Path) -> list[Path]:
+    """The paths at which a program of the same name, in any format, would load the weights of this one."""
+    if program.name in _FOLDER_PROGRAMS:
+        return [program.with_name(name) for name in _FOLDER_PROGRAMS if name != program.name]
+    paths = (program.with_name(stem_of(program) + format.suffix) for format in FORMATS)
+    return [path for path in paths if path != program]
 
 
 def _visible(folder: Path, pattern: str) -> list[Path]:

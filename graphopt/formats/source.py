@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from functools import cache
 from pathlib import Path
@@ -9,11 +10,13 @@ from pathlib import Path
 from ..errors import GraphoptError
 from ..ir import Graph, Value
 from . import limits
+from .conversion import to_program_desc
 from .foreign import EXPORT_AGAIN, describe_foreign, looks_like_weights
-from .format import HEAD_BYTES, MalformedError
-from .layout import PARAMS_SUFFIX, Layout, locate, stem_of, weight_file
+from .format import HEAD_BYTES, MalformedError, TooNewError
+from .layout import PARAMS_SUFFIX, Layout, locate, stem_of, twins_of, weight_file
 from .os_errors import reporting_os_errors
-from .registry import DEFAULT_FORMAT, PROGRAM_FILE_NAMES, recognize
+from .program_desc import PROGRAM_DESC
+from .registry import PROGRAM_FILE_NAMES, format_named, likeliest_format, recognize
 from .weight_info import info_path, needs_info, reuse_listed_names
 from .weights import Buffer, WeightError, map_file, read_records
 
@@ -23,9 +26,10 @@ _RIGHT_WEIGHTS = "Give the weights that were exported with this program, with --
 
 
 class Source:
-    """A model as the user gave it. Each `load` gives a new graph."""
+    """A model as the user gave it. Each `load` gives a new graph. `format` names the format to write it in."""
 
-    def __init__(self, model: PathOrBytes, params: PathOrBytes | None = None) -> None:
+    def __init__(self, model: PathOrBytes, params: PathOrBytes | None = None, format: str | None = None) -> None:
+        wanted = None if format is None else format_named(format)
         self.layout: Layout | None = None
         self.weight_files: list[Path] = []  # The files that hold one weight each.
         self.weight_names: list[str] = []
@@ -37,18 +41,45 @@ class Source:
             if isinstance(model, bytes):
                 self.name, self.program = "the program", model
             else:
-                self.layout = locate(Path(model), params_path)
+                self.layout = locate(Path(model), params_path, wanted)
                 self.name, self.program = str(self.layout.program), _read_program(self.layout.program)
                 params_path = self.layout.params
             if self._params is None and params_path is not None:
                 self._params_name, self._params = str(params_path), map_file(params_path)
-        self.format = recognize(self.program[:HEAD_BYTES]) or DEFAULT_FORMAT
+        self.format = likeliest_format(self.program[:HEAD_BYTES], self.name)
+        self.output_format = wanted or self.format
+        if self.output_format not in (self.format, PROGRAM_DESC):
+            raise GraphoptError(f"{self.name} is a ProgramDesc, which cannot be written as JSON. Leave out --format.")
 
-    def load(self) -> Graph:
+    def converted(self) -> Source:
+        """This model in its output format, with the same weights."""
+        if self.output_format is self.format:
+            return self
+        other = copy.copy(self)
+        other.program, other.format = to_program_desc(self._decode(), self.name), self.output_format
+        return other
+
+    @property
+    def output_name(self) -> str:
+        """The program's file name in the output format."""
+        if self.layout is None:
+            return f"model{self.output_format.suffix}"
+        program = self.layout.program
+        if self.output_format is self.format:
+            return program.name
+        is_unnamed = program.name == self.format.folder_program
+        return self.output_format.folder_program if is_unnamed else stem_of(program) + self.output_format.suffix
+
+    def _decode(self) -> Graph:
         try:
-            graph = self.format.decode(self.program)
+            return self.format.decode(self.program)
         except MalformedError as error:
             raise GraphoptError(f"{self.name} {_diagnosis(self.program[:HEAD_BYTES], str(error))}") from None
+        except TooNewError as error:
+            raise GraphoptError(f"{self.name} {error}. Upgrade graphopt, or export with an older Paddle.") from None
+
+    def load(self) -> Graph:
+        graph = self._decode()
         values = self.format.stored_values(graph)
         self.weight_names = [value.name for value in values]
         with reporting_os_errors():
@@ -80,18 +111,18 @@ class Source:
     def reuse_weight_names(self, optimized: Graph) -> None:
         """Name new weights so that the output can lie beside this model. See `reuse_listed_names`."""
         if self.info_file:
-            reuse_listed_names(optimized, self.format.stored_values(optimized), self.weight_names)
+            reuse_listed_names(optimized, self.output_format.stored_values(optimized), self.weight_names)
 
     def wants_info(self, optimized: Graph) -> bool:
         """Whether the output gets a `.pdiparams.info`."""
-        return self.info_file is not None or needs_info(optimized)
+        return self.output_format is PROGRAM_DESC and (self.info_file is not None or needs_info(optimized))
 
     def refuse_overwrite(self, *paths: Path) -> None:
         """Raise if writing or removing any of `paths` would change the input."""
         if self.layout is None:
             return
-        json_program = self.layout.program.with_suffix(".json")  # Paddle 3 may have exported one beside it.
-        inputs = [self.layout.program, self.layout.params, self.info_file, json_program, *self.weight_files]
+        programs = self.layout.program, *twins_of(self.layout.program)
+        inputs = [*programs, self.layout.params, self.info_file, *self.weight_files]
         identities = {_identity(path) for path in inputs if path and path.exists()}
         for path in paths:
             if path.exists() and _identity(path) in identities:
@@ -130,7 +161,7 @@ def _read_program(path: Path) -> bytes:
             raise GraphoptError(f"{path} {_diagnosis(head, '')}")
         if size > limits.PROGRAM_BYTES:
             raise GraphoptError(
-                f"{path} is over 2 GiB, which no program can be. Give the {DEFAULT_FORMAT.suffix} file."
+                f"{path} is over 2 GiB, which no program can be. Give the {PROGRAM_FILE_NAMES} file."
             )
         file.seek(0)
         return file.read()

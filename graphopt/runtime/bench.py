@@ -10,9 +10,10 @@ from ..analysis.sizes import Sizes
 from ..errors import GraphoptError
 from ..formats.format import Model
 from ..formats.output import write_for_predictor
+from ..formats.pir import PIR
 from ..ir import Graph
 from .compare import interface_difference
-from .paddle import Paddle, PaddleFailure, PaddleRun
+from .paddle import Paddle, PaddleFailure, PaddleRun, hang_limit
 from .samples import Call, CallSizes, Sampling, check_sampling, make_call
 from .settings import SETTINGS
 
@@ -41,6 +42,9 @@ def benchmark(
     _check(models, setting)
     if not paddle.has(setting):
         raise GraphoptError(f"the setting {setting} needs Paddle 3. Name an interpreter that has it with --python.")
+    for name, model in models:
+        if not paddle.reads(model.format):
+            raise GraphoptError(f"{paddle.name} cannot load {name}, which is JSON. Name a Paddle 3 with --python.")
     call = typical_call(models[0][1].graph, sampling)
     shapes = {name: tensor.data.shape for name, tensor in call.items()}
     runs: list[list[PaddleRun]] = [[], []]
@@ -48,6 +52,8 @@ def benchmark(
         files = [write_for_predictor(model, Path(folder, str(index))) for index, (_, model) in enumerate(models)]
         for index in (0, 1) * _ROUNDS:
             try:
+                if models[index][1].format is PIR and not runs[index]:
+                    _require_runnable(paddle, models[index][0], files[index], setting, call)
                 runs[index].append(paddle.run(files[index], setting, [call], time_for=seconds / _ROUNDS))
             except PaddleFailure as failure:
                 raise GraphoptError(
@@ -55,6 +61,18 @@ def benchmark(
                     "Give others with --input-shape or --batch-size."
                 ) from None
     return Benchmark(paddle.name, setting, shapes, *map(_best, runs))
+
+
+def _require_runnable(paddle: Paddle, name: str, files: list[Path], setting: str, call: Call) -> None:
+    """Paddle 3 raises or hangs on many of its own exports. A run without its passes tells how long to wait."""
+    reference = paddle.run(files, "reference", [call])
+    try:
+        paddle.run(files, setting, [call], timeout=hang_limit(reference))
+    except PaddleFailure as failure:
+        raise GraphoptError(
+            f"on {paddle.name} {SETTINGS[setting].description}, {name} {failure}. "
+            "Choose another --setting, such as no-onednn or reference."
+        ) from None
 
 
 def _check(models: list[tuple[str, Model]], setting: str) -> None:

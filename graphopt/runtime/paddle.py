@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import GraphoptError
+from ..formats.format import Format
+from ..formats.pir import PIR
 from ..ir import Tensor
 from .settings import SETTINGS
 
@@ -57,6 +59,11 @@ class Job(NamedTuple):
     time_for: float = 0
 
 
+def hang_limit(reference: PaddleRun) -> float:
+    """The CPU seconds after which a model counts as hung, given its run under the reference setting."""
+    return 3 + 15 * reference.total_seconds
+
+
 def paddle_is_installed() -> bool:
     return importlib.util.find_spec("paddle") is not None
 
@@ -91,6 +98,9 @@ class Paddle:
     def has(self, setting: str) -> bool:
         return not (SETTINGS[setting].needs_paddle_3 and self.version.startswith("2."))
 
+    def reads(self, format: Format) -> bool:
+        return format is not PIR or not self.version.startswith("2.")
+
     def run(
         self, files: Sequence[Path], setting: str, calls: Sequence[Call], timeout: float = 600, time_for: float = 0
     ) -> PaddleRun:
@@ -119,7 +129,11 @@ class Paddle:
 
 def _pack_job(job: Job) -> dict[str, Any]:
     calls = [{n: (t.data.dtype.name, t.data.shape, t.data.tobytes(), t.lod) for n, t in c.items()} for c in job.calls]
-    return job._asdict() | {"files": list(map(str, job.files)), "setting": SETTINGS[job.setting].steps, "calls": calls}
+    setting, program = SETTINGS[job.setting], job.files[0]
+    steps = setting.steps
+    if steps is not None and (program.suffix == PIR.suffix or (program / PIR.folder_program).exists()):
+        steps += setting.json_steps
+    return job._asdict() | {"files": list(map(str, job.files)), "setting": steps, "calls": calls}
 
 
 def _unpack_answer(answer: dict[str, Any]) -> PaddleRun | PaddleFailure:

@@ -10,6 +10,7 @@ class Setting(NamedTuple):
     description: str  # Follows Paddle's name in a message.
     steps: tuple[Step, ...] | None  # None for `paddle.jit.load`, which uses no predictor.
     needs_paddle_3: bool = False
+    json_steps: tuple[Step, ...] = ()  # Further steps for a JSON program.
 
 
 _NEW_IR = (("enable_new_ir", True), ("enable_new_executor", True))
@@ -17,9 +18,11 @@ _PADDLEOCR = (
     ("enable_mkldnn",), ("set_mkldnn_cache_capacity", 10), *_NEW_IR, ("set_optimization_level", 3),
     ("enable_memory_optim",),
 )  # fmt: skip
+# A JSON program's passes run even with ir_optim off, and constant folding makes some loops endless.
+_NO_JSON_PASSES = (("set_optimization_level", 0), ("delete_pass", "constant_folding_pass"))
 SETTINGS = {
     # Paddle's own passes are sometimes wrong, so the results without them are the ones that count.
-    "reference": Setting("with ir_optim off", (("disable_mkldnn",), ("switch_ir_optim", False))),
+    "reference": Setting("with ir_optim off", (("disable_mkldnn",), ("switch_ir_optim", False)), json_steps=_NO_JSON_PASSES),
     "default": Setting("under the default predictor", ()),
     "no-ir": Setting("with oneDNN alone", (("switch_ir_optim", False),)),
     "no-onednn": Setting("without oneDNN", (("disable_mkldnn",),)),
@@ -36,3 +39,4 @@ SETTINGS = {
 }
 # What verification runs besides the reference. The slowest come first, since they run side by side.
 VERIFIED = (JIT_LOAD, "paddleocr", "default", "new-executor")
+VERIFIED_FOR_JSON = (JIT_LOAD, "paddleocr", "default", "no-onednn")  # It always runs on the new executor.

@@ -8,12 +8,13 @@ from functools import cached_property
 from pathlib import Path
 
 from ..formats.format import Model
+from ..formats.pir import PIR
 from ..formats.source import Source
 from .compare import interface_difference
 from .extremes import extreme_calls
 from .paddle import Paddle
 from .samples import Call, Sampling, candidate_calls, check_sampling
-from .settings import VERIFIED
+from .settings import VERIFIED, VERIFIED_FOR_JSON
 from .verdict import NOT_ON_PADDLE, RaisedFailure, RejectedInputsError, Verification
 from .verify_builtin import verify_builtin
 from .verify_paddle import Files, PaddleCheck
@@ -43,7 +44,7 @@ class Verifier:
 
     def check(self, model: Model, source: Source | None = None) -> Verification:
         """A model without a `source` of its own was rewritten from the original in this process."""
-        return self._check(model, source, self._paddle, VERIFIED)
+        return self._check(model, source, self._paddle, VERIFIED_FOR_JSON if model.format is PIR else VERIFIED)
 
     def check_for(self, failure: Verification, model: Model) -> Verification:
         """A quicker check, with only the runtime and the setting that found `failure`."""
@@ -66,7 +67,10 @@ class Verifier:
         parts = [self._check_on_accepted_calls("the executor", on_executor)] if self._builtin else []
         if any(part.status == "failed" for part in parts):
             return parts[0]
-        if paddle and original.fetches:
+        if paddle and not (paddle.reads(model.format) and paddle.reads(self._original.format)):
+            reason = f"{paddle.name} cannot load JSON programs; name an interpreter with Paddle 3 with --python"
+            parts.append(Verification("skipped", reasons=(reason,)))
+        elif paddle and original.fetches:
             builtin_passed = any(part.status == "passed" for part in parts)
             tries = 1 if builtin_passed else _MOST_PADDLE_TRIES  # The executor has already found calls that work.
             with tempfile.TemporaryDirectory(prefix="graphopt-") as folder:

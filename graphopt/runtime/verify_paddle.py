@@ -10,7 +10,7 @@ from ..formats.weights import stored_size
 from ..ir import Graph
 from ..targets import TARGETS
 from .compare import Difference, compare, where_finite
-from .paddle import FailureKind, Job, Paddle, PaddleFailure, PaddleRun
+from .paddle import FailureKind, Job, Paddle, PaddleFailure, PaddleRun, hang_limit
 from .rounding import Place, beyond_rounding
 from .samples import Call
 from .settings import JIT_LOAD, SETTINGS, VERIFIED
@@ -68,7 +68,7 @@ class PaddleCheck:
         if isinstance(run, PaddleFailure):
             raise RejectedInputsError(f"it {run}", is_final=run.kind is FailureKind.HUNG) from run
         self._expected = run.outputs
-        self._timeout = 3 + 15 * run.total_seconds
+        self._timeout = hang_limit(run)
 
     def check(self, model: Files, settings: Sequence[str] = VERIFIED) -> Verification:
         """Run `model` under the reference setting and `settings`."""

@@ -13,9 +13,10 @@ from pathlib import Path
 
 from ...errors import GraphoptError
 from ..format import Model
-from ..layout import PARAMS_SUFFIX, file_name, stem_of
+from ..layout import PARAMS_SUFFIX, file_name, head_of, stem_of, twins_of
 from ..os_errors import reporting_os_errors
 from ..program_desc import PROGRAM_DESC
+from ..registry import recognize
 from ..source import Source
 from ..weight_info import info_path, write_info
 from ..weights import write_record, write_records
@@ -52,11 +53,11 @@ class Destination:
                 home = Path(os.path.abspath(layout.program.parent))
                 named = layout.program.parent if layout.program.parent.name not in ("", "..") else home
                 self.folder = Path(out) if out is not None else named.with_name(named.name + ".opt")
-                self.program, self.report = self.folder / layout.program.name, self.folder / FOLDER_REPORT
+                self.program, self.report = self.folder / source.output_name, self.folder / FOLDER_REPORT
                 params_name = layout.params.name if layout.params else stem_of(layout.program) + PARAMS_SUFFIX
                 self.params = self.folder / params_name
             else:
-                self.program = _program_path(layout.program if layout else None, out, source.format.suffix)
+                self.program = _program_path(source, out)
                 self.folder = self.program.parent
                 self.params = self.folder / (stem_of(self.program) + PARAMS_SUFFIX)
                 self.report = self.folder / f"{stem_of(self.program)}.report.md"
@@ -111,8 +112,9 @@ class Destination:
             for name, writer in files.items():
                 write_file(new / name, writer)
             digests = {name: file_digest(new / name) for name in files}
-            # Even where none is written, a description of other weights must not stay beside these.
-            earlier.refuse_loss({self.info: ""} | {self.folder / name: digest for name, digest in digests.items()})
+            # Even where none is written, a description or a program for other weights must not stay beside these.
+            misfits = [self.info, *(path for path in twins_of(self.program) if _is_program(path))]
+            earlier.refuse_loss(dict.fromkeys(misfits, "") | {self.folder / name: digest for name, digest in digests.items()})
             manifest = earlier.manifest._replace(files={name_digest(name): digest for name, digest in digests.items()})
             write_file(new / self.report.name, lambda file: file.write(manifest.attach_to(report)))
             if stage.parent != folder and can_swap():  # The user may have added a file meanwhile.
@@ -158,10 +160,17 @@ class Destination:
         left_out = {FOLDER_REPORT, layout.program.name, *(file.name for file in self._source.weight_files)}
         if layout.params:
             left_out |= {layout.params.name}
-        if [value.name for value in model.stored_values()] != self._source.weight_names:
-            left_out |= {f"{stem}.pdiparams.info", f"{stem}.json"}  # These describe the old weights.
+        values = model.stored_values()
+        has_new_weights = [v.name for v in values] != self._source.weight_names or any(v.is_derived for v in values)
+        if has_new_weights:
+            left_out |= {f"{stem}.pdiparams.info"}
         files = sorted(path for path in layout.program.parent.iterdir() if path.is_file() and path.name not in left_out)
-        return {path.name: partial(copy_file, path) for path in files}
+        # A program without weights of its own would be loaded with the new ones.
+        stale = [path for path in files if has_new_weights and _is_program(path) and not _has_weights(path, files)]
+        if stale:
+            names = ", ".join(path.name for path in stale)
+            self.warning = f"{names} was left out, since it does not fit the new weights. --format chooses the program."
+        return {path.name: partial(copy_file, path) for path in files if path not in stale}
 
     def _move_into_place(self, stage: Path, names: Iterable[str], stale: list[Path]) -> None:
         """Move the staged files into place one by one.
@@ -176,14 +185,23 @@ class Destination:
             os.replace(stage / name, self.folder / name)
 
 
-def _program_path(source: Path | None, out: str | os.PathLike[str] | None, suffix: str) -> Path:
+def _is_program(path: Path) -> bool:
+    return path.is_file() and recognize(head_of(path)) is not None
+
+
+def _has_weights(program: Path, files: list[Path]) -> bool:
+    return program.with_name(stem_of(program) + PARAMS_SUFFIX) in files
+
+
+def _program_path(source: Source, out: str | os.PathLike[str] | None) -> Path:
     """Where a program that is not a folder goes. `out` may name a file, a folder or a prefix."""
+    name, suffix = Path(source.output_name), source.output_format.suffix
     if out is None:
-        if source is None:
+        if source.layout is None:
             raise GraphoptError("a model that was given as bytes has no default output. Give a path.")
-        return source.with_name(f"{source.stem}.opt{source.suffix}")
+        return source.layout.program.with_name(f"{name.stem}.opt{name.suffix}")
     path = Path(out)
     if path.is_dir() or os.fspath(out).endswith(("/", os.sep)):
-        return path / (source.name if source else f"model{suffix}")
-    is_prefix = path.suffix in ("", ".opt") and (source is None or source.suffix == suffix)
+        return path / name
+    is_prefix = path.suffix in ("", ".opt") and name.suffix == suffix
     return path.with_name(path.name + suffix) if is_prefix else path

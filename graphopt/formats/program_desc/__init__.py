@@ -9,6 +9,7 @@ from .encode import encode_program
 
 
 class ProgramDescFormat(Format):
+    name = "pdmodel"
     suffix = ".pdmodel"
     folder_program = "__model__"
 

@@ -1,0 +1,45 @@
+"""Turns a JSON program into a ProgramDesc with the same feeds, fetches and weight records."""
+
+from ..errors import GraphoptError
+from ..ir import Graph, Op, TensorType, declaration
+from ..ops import lookup
+from ..ops.build import complete_op
+from .pir.origins import Opaque
+from .pir.table import BY_TYPE
+from .program_desc import PROGRAM_DESC
+
+_RELEASE = 2_006_002  # The last whose own format is ProgramDesc.
+_INT32 = 2**31 - 1
+
+
+def to_program_desc(graph: Graph, name: str) -> bytes:
+    """Serialize a graph that was just read from JSON, and is not used again. `name` is the file's, for an error."""
+    if unknown := sorted({op.type for op in graph.ops() if isinstance(op.origin, Opaque)}):
+        raise GraphoptError(
+            f"{name} cannot be written as a .pdmodel: there is no old form for {', '.join(unknown)} as it is used "
+            "there. Leave out --format, or export the model without it."
+        )
+    for op in list(graph.ops()):
+        _make_old(op)
+    for block in graph.blocks:
+        block.values = dict.fromkeys(block.values)
+    graph.origin, graph.paddle_version = None, _RELEASE
+    return PROGRAM_DESC.encode(graph)
+
+
+def _make_old(op: Op) -> None:
+    graph, info = op.block.graph, lookup(op.type)
+    # Paddle ignores any other attribute of a JSON op, but might obey it in a ProgramDesc.
+    known = {"op_namescope", "sub_block", *(info.attrs if info else ())}
+    known.update(*(form.attrs for form in BY_TYPE.get(op.type, ())))
+    op.attrs, op.origin = {name: value for name, value in op.attrs.items() if name in known}, None
+    if op.is_a("slice", "strided_slice"):  # Their bounds are 32-bit there, and one beyond that only means "all".
+        bounds = {name: op.attrs[name] for name in ("starts", "ends") if name in op.attrs}
+        op.attrs = {**op.attrs, **{name: [max(min(n, _INT32), -_INT32) for n in ns] for name, ns in bounds.items()}}
+    if info is None:
+        return
+    for value in complete_op(op):
+        graph.declare(value)
+    for value in op.outputs.get("XShape", ()):
+        source = declaration(op.input("X"))
+        value.declared = TensorType(source.dtype, (0, *source.dims))
