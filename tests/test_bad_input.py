@@ -4,7 +4,6 @@ import gzip
 import io
 import pickle
 import random
-import shutil
 import tarfile
 from pathlib import Path
 
@@ -29,7 +28,6 @@ from graphopt.formats.text import parse_graph
 from graphopt.ir import Weight
 
 PROGRAM, WEIGHTS = LSTM.read_bytes(), LSTM.with_suffix(".pdiparams").read_bytes()
-PADDLE_3 = b'{"base_code":{"magic":"pir","trainable":true,"version":1},"program":{"regions":[]}}'
 CHECKPOINT = pickle.dumps({"linear.weight": [1.0]}, 4)
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
 
@@ -62,7 +60,7 @@ WRONG_PROGRAMS = {
     "gzip": (gzip.compress(PROGRAM), "Unpack"),
     "tar": (tar(), "Unpack"),
     "weights": (WEIGHTS, "holds weights"),
-    "json": (PADDLE_3, "FLAGS_enable_pir_api=0"),
+    "json": (b'{"model_type": "bert"}', "lacks the base_code"),
 }
 WRONG_WEIGHTS = {
     "empty": (b"", "is empty"),
@@ -156,17 +154,6 @@ def test_pickle_is_never_loaded(tmp_path):
     (tmp_path / "__model__").write_bytes(pickle.dumps(Trap(tmp_path / "sprung")))
     assert "pickle" in refused(tmp_path, "optimize", tmp_path)
     assert "pickle" in refused(tmp_path, "optimize", LSTM, "--dry-run", "--params", tmp_path / "__model__")
-
-
-def test_paddle_3_export(tmp_path):
-    (folder := tmp_path / "infer").mkdir()
-    (folder / "inference.json").write_bytes(PADDLE_3)
-    shutil.copy(CONVNET / "inference.pdiparams", folder)
-    for model in (folder, folder / "inference", folder / "inference.json"):
-        assert "inference.json is JSON, as Paddle 3 exports" in refused(tmp_path, "optimize", model)
-    shutil.copy(CONVNET / "inference.pdmodel", folder)
-    assert "inference.pdmodel, target cpu" in optimize(folder).text
-    assert not (tmp_path / "infer.opt/inference.json").exists()  # Paddle 3 would load it with the new weights.
 
 
 def test_folder_without_one_clear_model(tmp_path):

@@ -18,7 +18,7 @@ from graphopt.ir.types import storage_dtype
 
 UNKNOWN_FIELD = b"\xfa\x3e\x03new"  # Field 1007, three bytes long.
 MODELS = os.environ.get("GRAPHOPT_TEST_MODELS")
-NOT_PROGRAMS = {"pickled_2017": "pickle", "ppocr_v5_rec_json": "Paddle 3"}
+NOT_PROGRAMS = {"pickled_2017": "pickle"}
 
 
 def published():

@@ -160,9 +160,7 @@ def _read_program(path: Path) -> bytes:
         if not recognize(head) and (describe_foreign(head) or looks_like_weights(head)):
             raise GraphoptError(f"{path} {_diagnosis(head, '')}")
         if size > limits.PROGRAM_BYTES:
-            raise GraphoptError(
-                f"{path} is over 2 GiB, which no program can be. Give the {PROGRAM_FILE_NAMES} file."
-            )
+            raise GraphoptError(f"{path} is over 2 GiB, which no program can be. Give the {PROGRAM_FILE_NAMES} file.")
         file.seek(0)
         return file.read()
 

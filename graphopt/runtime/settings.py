@@ -22,7 +22,9 @@ _PADDLEOCR = (
 _NO_JSON_PASSES = (("set_optimization_level", 0), ("delete_pass", "constant_folding_pass"))
 SETTINGS = {
     # Paddle's own passes are sometimes wrong, so the results without them are the ones that count.
-    "reference": Setting("with ir_optim off", (("disable_mkldnn",), ("switch_ir_optim", False)), json_steps=_NO_JSON_PASSES),
+    "reference": Setting(
+        "with ir_optim off", (("disable_mkldnn",), ("switch_ir_optim", False)), json_steps=_NO_JSON_PASSES
+    ),
     "default": Setting("under the default predictor", ()),
     "no-ir": Setting("with oneDNN alone", (("switch_ir_optim", False),)),
     "no-onednn": Setting("without oneDNN", (("disable_mkldnn",),)),

@@ -114,7 +114,9 @@ class Destination:
             digests = {name: file_digest(new / name) for name in files}
             # Even where none is written, a description or a program for other weights must not stay beside these.
             misfits = [self.info, *(path for path in twins_of(self.program) if _is_program(path))]
-            earlier.refuse_loss(dict.fromkeys(misfits, "") | {self.folder / name: digest for name, digest in digests.items()})
+            earlier.refuse_loss(
+                dict.fromkeys(misfits, "") | {self.folder / name: digest for name, digest in digests.items()}
+            )
             manifest = earlier.manifest._replace(files={name_digest(name): digest for name, digest in digests.items()})
             write_file(new / self.report.name, lambda file: file.write(manifest.attach_to(report)))
             if stage.parent != folder and can_swap():  # The user may have added a file meanwhile.

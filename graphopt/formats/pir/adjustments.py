@@ -73,7 +73,9 @@ FILL = Adjustment(("str_value", "place_type"), _fill_text, _fill_number)
 FILL_LIKE = Adjustment(on_write=_result_dtype)
 LITERAL = Adjustment((*LITERAL_ATTRS, "dtype"), _literal_lists, _listed_values)
 INT_ARRAY = Adjustment((*LITERAL_ATTRS, "shape"), _int_array, _listed_values)
-SET_TENSOR = Adjustment((*LITERAL_ATTRS, "dtype", "shape"), lambda op, result: {"dtype": _dtype_code(op.input("Input"))})
+SET_TENSOR = Adjustment(
+    (*LITERAL_ATTRS, "dtype", "shape"), lambda op, result: {"dtype": _dtype_code(op.input("Input"))}
+)
 CAST = Adjustment(("in_dtype",), lambda op, result: {"in_dtype": _dtype_code(op.input("X"))})
 REDUCTION = Adjustment(("reduce_all", "in_dtype"), _reduction, lambda op: {"dim": []} if attr(op, "reduce_all") else {})
 RANGE = Adjustment((), _range, _result_dtype)

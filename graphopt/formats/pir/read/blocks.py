@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ....ir import Op, Value
-from ....ops import is_pure
 from ....ops.build import holder
+from ....ops.traits import COMPARISON
 from ...format import MalformedError
 from ..attributes import LAYER_PATH, SPELLING_ONLY
 from ..document import Json, block_of, operand_ids, overwritten_ids
@@ -45,10 +45,9 @@ def _give_name(reader: Reader, value: Value, json: Json) -> None:
     name = _given_name(json)
     if reader.block is not reader.graph.root:
         raise MalformedError(f"{name} is an input, an output or a weight, but is not in the top block")
-    if name in reader.named:
+    if reader.named.setdefault(name, value) is not value:
         raise MalformedError(f"two of its inputs, outputs or weights have the name {name}")
     value.name = value.source_name = name
-    reader.named[name] = value
 
 
 def _parameter(reader: Reader, json: Json) -> None:
@@ -70,7 +69,7 @@ def _data(reader: Reader, json: Json) -> None:
 def _fetch(reader: Reader, json: Json) -> None:
     (id,), column = operand_ids(json), attributes_of(json)["col"]
     value = reader.value(id)
-    if reader.named.get(value.name) is value:  # An output is known by its name, and this value has another.
+    if reader.named.get(value.name) is value and value.name != _given_name(json):  # A value has only one name.
         value, source = reader.new_value_like("fetch", value), value
         reader.assign(value, source)
     _give_name(reader, value, json)
@@ -161,13 +160,13 @@ def _while(reader: Reader, json: Json) -> None:
 def _start_condition(reader: Reader, first: Value) -> Value:
     """The variable that a loop tests. As in a ProgramDesc, the first test writes it, and so is never folded away."""
     more, test = reader.new_value_like("while.condition", first), reader.producers.get(first)
-    if test and test.block is reader.block and is_pure(test) and test.outputs == {"Out": [first]}:
-        if not any(value.kind == "array" or reader.may_change(value) for value in test.reads):
-            reader.absorbed.add(test)
-            reader.emit(test.type, {slot: list(values) for slot, values in test.inputs.items()}, more, test.attrs)
-            reader.producers[more].origin = test.origin
-            return more
-    reader.assign(more, first)
+    is_comparison = test and test.block is reader.block and test.is_a(COMPARISON)
+    if test and is_comparison and not any(map(reader.may_change, test.reads)):
+        reader.absorbed.add(test)
+        inputs = {slot: list(values) for slot, values in test.inputs.items()}
+        reader.emit(test.type, inputs, more, test.attrs).origin = test.origin
+    else:
+        reader.assign(more, first)
     return more
 
 

@@ -46,7 +46,9 @@ def read_shape64(reader: Reader, json: Json) -> None:
     source, (wide,) = reader.value(id), reader.define(result, "shape64")
     narrow = reader.new_value(f"shape.{result['%']}", None)
     narrow.declared = (wide.declared or TensorType())._replace(dtype="int32")
-    op = Op("shape", {"Input": [source]}, {"Out": [narrow]}, remaining_attrs("shape", attributes_of(json)), reader.block)
+    op = Op(
+        "shape", {"Input": [source]}, {"Out": [narrow]}, remaining_attrs("shape", attributes_of(json)), reader.block
+    )
     op.origin = Translated(json)
     add_op(reader, op)
     reader.emit("cast", {"X": [narrow]}, wide, {"in_dtype": DTYPE_CODES["int32"], "out_dtype": DTYPE_CODES["int64"]})
@@ -56,7 +58,8 @@ def _translate(reader: Reader, json: Json, form: Form) -> Op | None:
     """None if the op differs from its row, so that its meaning is not certain."""
     ids, results, attributes = operand_ids(json), json["O"], attributes_of(json)
     if form.type == "assign_value" and ids:  # `assign_value_` overwrites an operand that it does not read.
-        if (filler := reader.producers.get(reader.value(ids.pop()))) and filler.type == "fill_constant":
+        filler = reader.producers.get(reader.value(ids.pop()))
+        if filler and filler.type == "fill_constant":
             reader.absorbed.add(filler)
     if len(ids) != len(form.operands) or len(results) != len(form.results):
         return None

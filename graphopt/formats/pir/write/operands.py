@@ -23,10 +23,10 @@ def write_operand(writer: Writer, operand: Operand, op: Op, attrs: Mapping[str, 
         case Ints(name, whole, each):
             # A tensor overrides the attribute. Where both slots are filled, the op's own order decides.
             slots = [slot for slot in (each, whole) if slot and op.inputs.get(slot)]
-            slot = get(op.type).overriding_slot(op, name) if len(slots) > 1 else next(iter(slots), None)
-            if slot is None:
+            given = get(op.type).overriding_slot(op, name) if len(slots) > 1 else next(iter(slots), None)
+            if given is None:
                 return _int_array(writer, attrs[name])
-            return _joined(writer, op.inputs[slot]) if slot == each else writer.id_of(op.input(slot))
+            return _joined(writer, op.inputs[given]) if given == each else writer.id_of(op.input(given))
         case Number(name, dtype, whole):
             if whole and op.inputs.get(whole):
                 return writer.id_of(op.input(whole))
