@@ -20,6 +20,7 @@ from ..rewrite.run import Withdrawal
 from ..runtime.samples import Sampling
 from ..runtime.verdict import Verification
 from ..runtime.verify import Verifier
+from ..targets import target_for
 from .loading import blaming_damage, load
 from .result import Result
 from .runtimes import paddle_for
@@ -33,6 +34,7 @@ def optimize(
     *,
     target: str = "cpu",
     format: str | None = None,
+    paddle_version: str | None = None,
     passes: Sequence[str] | None = None,
     skip: Sequence[str] = (),
     plugins: Sequence[Pass] = (),
@@ -57,7 +59,7 @@ def optimize(
     The keywords are the flags of `graphopt optimize`. Bad input raises `GraphoptError`; a failed check does not.
     A rewrite that fails is withdrawn, and `Result.ok` says whether a right model was made.
     """
-    options = Options(target, batch_size, input_shapes or {}, outputs, max_growth)
+    options = Options(target, batch_size, input_shapes or {}, outputs, max_growth, paddle_version)
     known = insert_passes(installed_passes(), plugins)
     chosen = select_passes(known, passes, skip)
     gates = Gates(require, max_memory, max_size, require_verified)
@@ -68,10 +70,11 @@ def optimize(
     reload = partial(load, source, options)
     sampling = Sampling(batch_size, check_shapes or {}, check_data or {})
     graph = reload().graph  # The passes change it in place.
+    on_new_ir = target_for(graph, options).on_new_ir
     with paddle_for(runtime, python, verify and graph.has_weights) as paddle, ExitStack() as stack:
         with blaming_damage(source):
             original = Model(graph, source.format) if source is given else load(given, options)
-            before = Snapshot.of(original, len(given.program), batch_size)
+            before = Snapshot.of(original, len(given.program), batch_size, on_new_ir)
         verifier = None
         if verify:
             # A conversion is checked too, unless it is for a Paddle that cannot run the model as it was given.
@@ -119,7 +122,7 @@ def optimize(
     optimized = Model(graph, source.format)
     progress("Reporting")
     sought = None if graph.has_weights else source.weights_sought
-    after = Snapshot.of(optimized, len(program), batch_size)
+    after = Snapshot.of(optimized, len(program), batch_size, on_new_ir)
     report = Report(
         source.name,
         options,

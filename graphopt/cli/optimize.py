@@ -35,13 +35,15 @@ if TYPE_CHECKING:
     "--target",
     type=click.Choice(TARGETS),
     default=TARGETS[0],
-    help="cpu (default): Paddle Inference on CPU. portable: GPU, converters and Paddle Lite too.",
+    help="cpu (default): Paddle Inference on CPU. paddleocr: the same with Paddle 3's new IR. "
+    "portable: GPU, converters and Paddle Lite too.",
 )
 @click.option(
     "--format",
     type=click.Choice(["json", "pdmodel"]),
     help="The format to write (default: the input's). pdmodel converts a Paddle 3 export for Paddle 2.6 and others.",
 )
+@click.option("--paddle-version", metavar="X.Y", help="Leave out the repairs that this release does not need.")
 @names_option("--passes", "Run only these passes.")
 @names_option("--skip", "Leave out these passes.")
 @shapes_option("--input-shape", "input_shapes", "Fix an input's sizes; -1 leaves one open. Repeatable.")

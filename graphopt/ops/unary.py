@@ -60,8 +60,9 @@ def marks_output(op: Op) -> bool:
 
 
 def is_guard(op: Op) -> bool:
-    """Whether `op` is a copy that graphopt put between two ops, to keep a runtime from fusing them."""
-    return any(value.name.startswith(GUARD_NAME) and value.reader_count for value in op.writes)
+    """Whether `op` is a copy that graphopt put between or beside two ops, to keep a runtime from fusing them."""
+    copies = [value for value in op.writes if value.name.startswith(GUARD_NAME)]
+    return bool(copies) and (any(copy.reader_count for copy in copies) or op.reads[0].reader_count > 1)
 
 
 def _infer_scale(ctx: ShapeContext) -> TensorType:

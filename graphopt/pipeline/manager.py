@@ -16,14 +16,16 @@ from ..options import Options
 from ..rewrite import Miss, PassRecord, Rewrite, Rewriter
 from ..rewrite.edit import forget_unused, weight_bytes
 from ..rewrite.run import WITHDRAWN, Run, Withdrawal
-from ..targets import TARGETS
-from ..targets.target import run_steps
+from ..targets import target_for
+from ..targets.remedy import apply_remedies
 from .registry import Pass
 
 FITTING = "fit-to-target"
 _MOST_ROUNDS = 30
 _FREE_GROWTH = 2**20 - 2**15  # 1 MiB, less room for the program itself to grow.
 _ALL_WANTED = "the program has no fetch ops, so any variable may be wanted; name the results with --outputs"
+_NO_NAMES = "a JSON program has no names to share, and Paddle frees each value after its last read"
+_NAMES_SAVE_NOTHING = "the new executor frees each value after its last read, and shared names would cost fusions"
 _NO_JIT_LOAD = "paddle.jit.load may refuse the new {} op without its .pdiparams.info; --target portable avoids it"
 
 
@@ -44,7 +46,7 @@ class PassManager:
         self.fitting = PassRecord(FITTING)
         self._passes = passes
         self._after_pass = after_pass
-        target = TARGETS[options.target]
+        target = target_for(graph, options)
         baseline = target.survey(graph, Sizes(graph, options.batch_size))
         weight_limit = int(weight_bytes(graph.values()) * (1 + options.max_growth / 100)) + _FREE_GROWTH
         self._run = Run(graph, options, target, baseline, weight_limit, most_rewrites, withdrawn)
@@ -71,11 +73,11 @@ class PassManager:
         if graph.outputs:
             # Fitting is exempt from `most_rewrites`. Without it, Paddle's faults would be blamed on a rewrite.
             unlimited = replace(self._run, most_rewrites=None, history=[])
-            if self._apply(Pass(FITTING, "", run=partial(run_steps, target.repairs)), unlimited, self.fitting):
+            if self._apply(Pass(FITTING, "", run=partial(apply_remedies, target.repairs)), unlimited, self.fitting):
                 infer_types(graph)
                 self._run_to_fixed_point(rewriting_passes)  # They tidy up around the repairs.
                 infer_types(graph)
-            self._apply(Pass(FITTING, "", run=partial(run_steps, target.guards)), unlimited, self.fitting)
+            self._apply(Pass(FITTING, "", run=partial(apply_remedies, target.guards)), unlimited, self.fitting)
             if naming_passes or self.history or unlimited.history:
                 target.separate_names(graph)
         for each in naming_passes:
@@ -85,7 +87,9 @@ class PassManager:
             self.fitting.advice[_NO_JIT_LOAD.format(type)] = None
 
     def _may_run(self, each: Pass) -> bool:
-        if self._run.target.name not in each.targets:
+        if each.chooses_names and self._run.target.on_new_ir:
+            reason = _NAMES_SAVE_NOTHING if self.graph.has_names else _NO_NAMES
+        elif self._run.target.name not in each.targets:
             reason = f"needs --target {each.targets[0]}"
         elif self._run.is_withdrawn(each.name):
             reason = WITHDRAWN

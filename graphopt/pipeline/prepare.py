@@ -13,7 +13,7 @@ from .registry import suggestion
 
 def prepare(graph: Graph, options: Options) -> Graph:
     if options.target not in TARGETS:
-        raise GraphoptError(f"there is no target {options.target}. Choose {' or '.join(TARGETS)}.")
+        raise GraphoptError(f"there is no target {options.target}. Choose {', '.join(TARGETS[:-1])} or {TARGETS[-1]}.")
     if options.batch_size is not None and options.batch_size < 1:
         raise GraphoptError(f"the batch size is {options.batch_size}. It must be at least 1.")
     if not 0 <= options.max_growth <= 1e12:

@@ -47,6 +47,9 @@ def _sections(report: Report) -> Iterator[str]:
     yield _tag("p", phrases.memory_note(report.after.memory), "note")
     yield _tag("h2", "Passes")
     yield _table(phrases.PASS_HEADER, list(map(phrases.pass_row, report.stages)), (1, 2))
+    if repairs := phrases.repair_lines(report):
+        yield _tag("h2", "Repairs")
+        yield _list(repairs)
     if misses := group_misses(report.stages):
         yield _tag("h2", "Missed")
         yield _list(phrases.miss_line(group, 10) for group in misses)

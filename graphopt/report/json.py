@@ -23,6 +23,7 @@ def report_data(report: Report) -> Data:
         "model": report.model,
         "ok": report.ok,
         "target": report.options.target,
+        "paddle_version": report.options.paddle_version,
         "batch_size": report.options.batch_size,
         "has_weights": report.weights_sought is None,
         "before": snapshot_data(report.before),
@@ -33,6 +34,10 @@ def report_data(report: Report) -> Data:
         "advice": report.advice,
         "passes": list(map(_pass, report.passes)),
         "fitting": _pass(report.fitting),
+        "repairs": [
+            {"fault": fault, "places": count, "since": f"{major}.{minor}" if major else None}
+            for (fault, (major, minor)), count in report.fitting.repairs.items()
+        ],
     }
 
 

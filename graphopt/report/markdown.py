@@ -31,6 +31,9 @@ def _blocks(report: Report) -> Iterator[str]:
     yield _table(phrases.COMPARISON_HEADER, phrases.figure_rows(report.before, report.after), (1, 2, 3))
     yield _text(phrases.memory_note(report.after.memory))
     yield _table(phrases.PASS_HEADER, list(map(phrases.pass_row, report.stages)), (1, 2))
+    if repairs := phrases.repair_lines(report):
+        yield "### Repairs"
+        yield _list(repairs)
     if misses := group_misses(report.stages):
         yield "### Missed"
         yield _list([phrases.miss_line(group, 3) for group in misses])

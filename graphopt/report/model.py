@@ -34,10 +34,10 @@ class Snapshot:
         return self.program_bytes + self.weight_bytes
 
     @staticmethod
-    def of(model: Model, program_bytes: int, batch_size: int | None = None) -> Snapshot:
+    def of(model: Model, program_bytes: int, batch_size: int | None = None, on_new_ir: bool = False) -> Snapshot:
         counts = dict(Counter(op.type for op in model.graph.ops()).most_common())
         weight_bytes = sum(map(stored_size, model.stored_values()))
-        return Snapshot(counts, program_bytes, weight_bytes, estimate_memory(model.graph, batch_size))
+        return Snapshot(counts, program_bytes, weight_bytes, estimate_memory(model.graph, batch_size, on_new_ir))
 
 
 class Gate(NamedTuple):

@@ -29,7 +29,8 @@ def weights_warning(report: Report) -> str | None:
 
 def title(report: Report) -> str:
     batch = f", batch size {report.options.batch_size}" if report.options.batch_size else ""
-    return f"{report.model}, target {report.options.target}{batch}"
+    version = f", Paddle {report.options.paddle_version}" if report.options.paddle_version else ""
+    return f"{report.model}, target {report.options.target}{version}{batch}"
 
 
 def figure_rows(before: Snapshot, after: Snapshot) -> list[Row]:
@@ -52,7 +53,8 @@ def op_count_rows(before: Snapshot, after: Snapshot) -> list[Row]:
 def memory_note(memory: MemoryEstimate) -> str:
     inputs = f" for {shapes(memory.input_shapes)}" if memory.input_shapes else ""
     omitted = "; ".join(["weights", *memory.omissions])
-    return f"Memory is an estimate{inputs}, with a floor of {size(memory.floor_bytes)}. Not counted: {omitted}."
+    floor = "of the largest live set" if memory.held == memory.live else f"with a floor of {size(memory.floor_bytes)}"
+    return f"Memory is an estimate{inputs}, {floor}. Not counted: {omitted}."
 
 
 def op_changes(before: Snapshot, after: Snapshot) -> str:
@@ -63,6 +65,13 @@ def pass_row(record: PassRecord) -> Row:
     net = sum(len(rewrite.added) - len(rewrite.removed) for rewrite in record.rewrites)
     rules = [rule for rule, _ in Counter(rewrite.rule for rewrite in record.rewrites).most_common()]
     return record.name, f"{len(record.rewrites):,}", f"{net:+,}" if net else "", short_list(rules, 1)
+
+
+def repair_lines(report: Report) -> list[str]:
+    return [
+        f"Repaired at {counted(count, 'place')}: {fault}" + (f" (since Paddle {major}.{minor})" if major else "")
+        for (fault, (major, minor)), count in report.fitting.repairs.items()
+    ]
 
 
 def places(events: Sequence[Miss] | Sequence[Rewrite], most: int = 1) -> str:

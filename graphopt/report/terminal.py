@@ -28,6 +28,8 @@ def show_summary(screen: Screen, report: Report, verbose: bool = False) -> None:
             screen.paragraph(f"Ops: {changes}")
     else:
         screen.line("No pass changed the model.")
+    for line in phrases.repair_lines(report):
+        screen.paragraph(line)
     _show_misses(screen, report, verbose)
     screen.line()
     show_checks(screen, report, verbose)

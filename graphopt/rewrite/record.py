@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..ir import Op
+from ..options import Release
 
 
 class OpRecord(NamedTuple):
@@ -40,4 +42,6 @@ class PassRecord:
     rewrites: list[Rewrite] = field(default_factory=list)
     missed: list[Miss] = field(default_factory=list)
     advice: dict[str, None] = field(default_factory=dict)  # Next steps for the user, each once.
+    # For fitting: each fault that was avoided, with the first release that has it, and at how many places.
+    repairs: Counter[tuple[str, Release]] = field(default_factory=Counter)
     seconds: float = 0.0

@@ -2,20 +2,14 @@
 
 from dataclasses import replace
 
-from .predictor import forms, fusions, guards, layouts, loop_state, new_ir_guards, plain_kernels, sharing
-from .predictor.channels_first import put_channels_first
+from ..errors import GraphoptError
+from ..ir import Graph
+from ..options import Options
+from .predictor import forms, fusions, guards, layouts, new_ir_guards, remedies, sharing
 from .predictor.memory_optim import MemoryOptim
 from .predictor.name_check import check_names
-from .predictor.naming import separate_names
-from .target import Baseline, MemoryModel, Step, Target
-
-# A barrier for the new IR alone would hide a pattern from the guards of the old IR, so those come first.
-_SAFETY: tuple[Step, ...] = (
-    guards.AGAINST_WRONG_RESULTS,
-    new_ir_guards.GUARDS,
-    new_ir_guards.keep_out_of_place,
-    guards.keep_a_weight,
-)
+from .predictor.naming import give_own_names, separate_names
+from .target import Baseline, MemoryModel, Target
 
 _CPU = Target(
     name="cpu",
@@ -23,23 +17,16 @@ _CPU = Target(
     jit_load_refuses=frozenset({"fusion_lstm", "fused_embedding_fc_lstm"}),  # It wants gradients, which they lack.
     accepts_newer_ops=True,
     has_onednn=True,
+    on_new_ir=False,
     fused_activations=fusions.POST_OPS,
     fuses_bias_into=fusions.TAKES_BIAS,
     needs_copy=guards.needs_copy,
     accepts_scale_of=guards.accepts_scale_of,
-    repairs=[
-        put_channels_first,
-        loop_state.make_loop_state_plain,
-        (
-            plain_kernels.nearest_on_plain_kernel,
-            plain_kernels.prelu_as_onednn_expects,
-            plain_kernels.interpolate_on_plain_kernel,
-        ),
-    ],
+    repairs=remedies.OLD_IR_REPAIRS,
     survey=lambda graph, sizes: Baseline(
         MemoryOptim(graph, sizes), layouts.plain_outputs(graph), new_ir_guards.crashes(graph)
     ),
-    guards=(guards.chained_layers, *_SAFETY),
+    guards=(remedies.SLOW_LAYERS, *remedies.GUARDS),
     separate_names=separate_names,
     check_names=check_names,
     memory=MemoryModel(
@@ -64,7 +51,23 @@ _PORTABLE = replace(
     refused_ops=frozenset({"fusion_lstm", "fused_embedding_fc_lstm", "im2sequence", "gru", "unstack"}),
     accepts_newer_ops=False,
     has_onednn=False,
-    guards=_SAFETY,
+    guards=remedies.GUARDS,
 )
 
-TARGETS = {target.name: target for target in (_CPU, _PORTABLE)}
+
+def _on_new_ir(target: Target) -> Target:
+    return replace(
+        target, on_new_ir=True, repairs=remedies.NEW_IR_REPAIRS, guards=remedies.GUARDS, separate_names=give_own_names
+    )
+
+
+TARGETS = {target.name: target for target in (_CPU, replace(_on_new_ir(_CPU), name="paddleocr"), _PORTABLE)}
+
+
+def target_for(graph: Graph, options: Options) -> Target:
+    """Paddle runs a JSON program on the new IR, whatever the settings."""
+    target = TARGETS[options.target]
+    if options.release and options.release < (3, 0) and (target.on_new_ir or not graph.has_names):
+        remedy = "another --target" if graph.has_names else "--format pdmodel"
+        raise GraphoptError(f"--paddle-version {options.paddle_version} has no new IR. Give 3.0 or later, or {remedy}.")
+    return target if graph.has_names else _on_new_ir(target)

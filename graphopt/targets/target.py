@@ -5,17 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from ..ir import Block, Graph, Op, Value
-from ..rewrite import Rewriter, Rule, Sizes
-
-Step = Rule | Sequence[Rule] | Callable[[Rewriter], None]  # Applied to the whole program before the next step.
-
-
-def run_steps(steps: Sequence[Step], rewrite: Rewriter) -> None:
-    for step in steps:
-        if callable(step):
-            step(rewrite)
-        else:
-            rewrite.apply_rules([step] if isinstance(step, Rule) else step)
+from ..rewrite import Sizes
+from .remedy import Remedy
 
 
 class PlannerModel(Protocol):
@@ -66,6 +57,7 @@ class Target:
     jit_load_refuses: Set[str]  # A rewrite may add these, though `paddle.jit.load` may then raise.
     accepts_newer_ops: bool  # Whether a rewrite may add ops that the Paddle which saved the model did not have.
     has_onednn: bool  # Whether forms that are tuned to oneDNN's kernels pay.
+    on_new_ir: bool  # Whether the program runs on Paddle 3's new IR, which frees each value after its last read.
 
     # Load-time fusions, which rules keep to.
     fused_activations: Set[str]  # The ops that are fused into the convolution or product before them.
@@ -75,8 +67,8 @@ class Target:
 
     # Fitting, the last stage of every run.
     survey: Callable[[Graph, Sizes], Baseline]  # Notes what the input program is like, before any pass.
-    repairs: Sequence[Step]  # They replace ops that the runtime cannot run right. The passes then run again.
-    guards: Sequence[Step]  # They keep ops out of faulty fusions. No pass follows but those that choose names.
+    repairs: Sequence[Remedy]  # They replace ops that the runtime cannot run right. The passes then run again.
+    guards: Sequence[Remedy]  # They keep ops out of faulty fusions. No pass follows but those that choose names.
     separate_names: Callable[[Graph], None]  # Undoes the sharing that rewrites may have made unsafe.
     check_names: Callable[[Graph], None]  # Raises `BrokenGraphError` unless the final names are safe.
     memory: MemoryModel

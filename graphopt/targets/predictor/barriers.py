@@ -20,15 +20,25 @@ def on_new_ir(rewrite: Rewriter, value: Value) -> Value:
     return _as_guard(rewrite.emit("dropout", X=value, **attrs))
 
 
+def as_second_reader(rewrite: Rewriter, value: Value) -> Value:
+    """The new IR fuses no value that has two readers, and removes an unread copy only after it has fused.
+
+    So a copy beside the two ops costs nothing there. On the old IR it would run, and a dropout is the free one.
+    """
+    if not rewrite.target.on_new_ir:
+        return on_new_ir(rewrite, value)
+    rewrite.rename([rewrite.emit("assign", X=value)], rewrite.graph.unique_name(GUARD_NAME))
+    return value
+
+
 def keeps_apart(barrier: Barrier, *readers: OpKind) -> Callable[[Hazard], Rule]:
     """Make a rule, op(x) -> op(barrier(x)), of a function that says where ops of these kinds need it."""
 
     def make(hazard: Hazard) -> Rule:
         def insert(op: Op, rewrite: Rewriter) -> None:
             value = next((value for value in op.reads if hazard(value, op)), None)
-            if value is not None:
+            if value is not None and (copy := barrier(rewrite, value)) is not value:
                 slot = next(slot for slot, values in op.inputs.items() if value in values)
-                copy = barrier(rewrite, value)
                 rewrite.update(op, **{slot: [copy if each is value else each for each in op.inputs[slot]]})
 
         return Rule(hazard.__name__.replace("_", "-"), readers, insert)

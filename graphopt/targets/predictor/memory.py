@@ -1,4 +1,4 @@
-"""Estimates the memory that Paddle's default predictor holds, weights excluded."""
+"""Estimates the memory that Paddle's predictor holds, weights excluded."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from .liveness import stored_spans
 
 @dataclass(frozen=True)
 class MemoryEstimate:
-    held: tuple[int, ...]  # After each op. The predictor frees nothing, and a name is as large as its largest value.
+    held: tuple[int, ...]  # After each op. The old IR frees nothing, and a name is as large as its largest value.
     live: tuple[int, ...]  # At each op, what is still needed.
     input_shapes: dict[str, tuple[int, ...]]  # The sizes assumed.
     omissions: tuple[str, ...]  # What the figures leave out.
@@ -27,7 +27,8 @@ class MemoryEstimate:
         return max(self.live, default=0)
 
 
-def estimate_memory(graph: Graph, batch_size: int | None = None) -> MemoryEstimate:
+def estimate_memory(graph: Graph, batch_size: int | None = None, on_new_ir: bool = False) -> MemoryEstimate:
+    """The new IR, which runs every JSON program, holds only what is live."""
     sizes = Sizes(graph, batch_size)
     spans = stored_spans(graph, sizes)
     count = sum(1 for _ in graph.root.walk())
@@ -41,9 +42,10 @@ def estimate_memory(graph: Graph, batch_size: int | None = None) -> MemoryEstima
         live[first + in_place] += nbytes
         live[last + 1] -= nbytes
         last_used[value.name] = last
+    needed = tuple(accumulate(live))[:-1]
     return MemoryEstimate(
-        tuple(accumulate(held)),
-        tuple(accumulate(live))[:-1],
+        needed if on_new_ir or not graph.has_names else tuple(accumulate(held)),
+        needed,
         sizes.input_shapes,
         _omissions(spans),
     )

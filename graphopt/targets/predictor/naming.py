@@ -1,5 +1,7 @@
 """The start of the naming stage: a rewritten program cannot rely on the names that its input shared."""
 
+from collections.abc import Callable
+
 from ...ir import Graph, Value
 from ...ops import info_of
 from .forms import may_share_result
@@ -8,6 +10,15 @@ from .fusions import may_become_residual
 
 def separate_names(graph: Graph) -> None:
     """Give each value a name of its own, except where an op already works in place on a value that only it reads."""
+    _rename(graph, _overwritten_input)
+
+
+def give_own_names(graph: Graph) -> None:
+    """The new IR turns an op that works in place into `add_` or the like, which it then fuses with nothing."""
+    _rename(graph, lambda value: None)
+
+
+def _rename(graph: Graph, shares_with: Callable[[Value], Value | None]) -> None:
     values = graph.values()
     taken = {value.name for value in values if value.keeps_name}
     names: dict[Value, str] = {}
@@ -15,7 +26,7 @@ def separate_names(graph: Graph) -> None:
         for value in op.writes:
             if value.keeps_name or value in names:
                 continue
-            source = _overwritten_input(value)
+            source = shares_with(value)
             if source in names:
                 names[value] = names[source]
             else:

@@ -4,7 +4,7 @@ from ...ir import Graph, Op, Value, declaration
 from ...ops import attr, is_loop, main_input, result
 from ...ops.traits import ARITHMETIC, BINARY, MATMUL, POINTWISE, TRANSPOSED_CONVOLUTION
 from ...rewrite import Rewriter, is_constant, rule
-from .barriers import keeps_apart, on_any_ir, on_new_ir
+from .barriers import as_second_reader, keeps_apart, on_any_ir, on_new_ir
 from .fusions import POST_OPS, ends_convolution, fc_layer_of
 from .guards import adds_false_bias
 from .layouts import ONEDNN_POINTWISE, layout_sources
@@ -12,7 +12,7 @@ from .layouts import ONEDNN_POINTWISE, layout_sources
 _STAYS_OUT_OF_PLACE = (ONEDNN_POINTWISE, "elementwise_add", "elementwise_sub", "elementwise_mul")  # oneDNN's kernels
 
 
-@keeps_apart(on_new_ir, "leaky_relu")
+@keeps_apart(as_second_reader, "leaky_relu")
 def leaky_relu_after_convolution(value: Value, op: Op) -> object:
     """3.3's conv_activation_mkldnn_fuse_pass reads the slope as a float32, though it is a float64 now, and crashes."""
     return _is_fused_with_convolution(op)
@@ -45,7 +45,7 @@ def broadcast_bias(value: Value, op: Op) -> object:
     return adds_false_bias(value, op)
 
 
-@keeps_apart(on_new_ir, "scale")
+@keeps_apart(as_second_reader, "scale")
 def second_scale(value: Value, op: Op) -> object:
     """operator_scale_onednn_fuse_pass replaces a scale that is fused into an `fc` already."""
     scale = value.made_by("scale") if value.sole_reader else None
@@ -64,7 +64,7 @@ def scale_of_integers(value: Value, op: Op) -> object:
     )
 
 
-@keeps_apart(on_new_ir, "transpose2")
+@keeps_apart(as_second_reader, "transpose2")
 def transpose_after_squeeze(value: Value, op: Op) -> object:
     """squeeze_transpose_onednn_fuse_pass infers the wrong type for the op that it makes, and raises."""
     return value.type.dtype == "float32" and value.made_by("squeeze2") and value.sole_reader
@@ -115,7 +115,6 @@ def _may_be_shared_onednn_result(value: Value) -> bool:
 
 
 GUARDS = (
-    leaky_relu_after_convolution,
     computed_bias,
     broadcast_bias,
     second_scale,

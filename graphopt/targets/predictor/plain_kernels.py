@@ -55,6 +55,6 @@ def interpolate_on_plain_kernel(op: Op, rewrite: Rewriter) -> None:
 
 def run_in_float64(op: Op, rewrite: Rewriter) -> None:
     """oneDNN has no float64 kernels."""
-    single, double = DTYPE_CODES["float32"], DTYPE_CODES["float64"]
+    single, double = DTYPE_CODES[op.input("X").type.dtype or "float32"], DTYPE_CODES["float64"]
     wide = rewrite.clone(op, X=rewrite.emit("cast", X=op.input("X"), in_dtype=single, out_dtype=double))
     rewrite.replace(result(op), rewrite.emit("cast", X=result(wide), in_dtype=double, out_dtype=single))

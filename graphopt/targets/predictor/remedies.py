@@ -1,0 +1,43 @@
+"""Each fault of Paddle's CPU predictor that fitting avoids, with the first release that has it."""
+
+from ..remedy import Remedy
+from . import guards, loop_state, new_ir_guards, plain_kernels, resizing
+from .channels_first import put_channels_first
+
+_FUSION = "Paddle would fuse these ops wrongly"
+_INTERPOLATION = "the new IR raises on oneDNN's interpolation"
+
+_CHANNELS_LAST = Remedy("oneDNN goes wrong after a channels-last op", put_channels_first)
+_LOOP_STATE = Remedy("the state of a loop changes its layout between steps", loop_state.make_loop_state_plain)
+_NEAREST = Remedy("oneDNN's nearest interpolation picks other pixels", plain_kernels.nearest_on_plain_kernel)
+_PRELU = Remedy("oneDNN misreads this form of prelu", plain_kernels.prelu_as_onednn_expects)
+
+OLD_IR_REPAIRS = (
+    _CHANNELS_LAST,
+    _LOOP_STATE,
+    _NEAREST,
+    _PRELU,
+    Remedy(_INTERPOLATION, plain_kernels.interpolate_on_plain_kernel, since=(3, 3)),
+)
+NEW_IR_REPAIRS = (
+    _CHANNELS_LAST,
+    _LOOP_STATE,
+    Remedy(_INTERPOLATION, resizing.RULES, since=(3, 3)),
+    _NEAREST,
+    _PRELU,
+    Remedy(
+        "oneDNN's adaptive pool is wrong once the image's size changes", plain_kernels.adaptive_pool_on_plain_kernel
+    ),
+)
+
+SLOW_LAYERS = Remedy("Paddle would join these layers on a slow kernel", guards.chained_layers)
+# A barrier for the new IR alone would hide a pattern from the guards of the old IR, so those come first.
+GUARDS = (
+    Remedy(_FUSION, guards.AGAINST_WRONG_RESULTS),
+    Remedy(
+        "the new IR crashes on leaky_relu after a convolution", new_ir_guards.leaky_relu_after_convolution, since=(3, 3)
+    ),
+    Remedy("the new IR would fuse or lay out these ops wrongly", new_ir_guards.GUARDS, since=(3, 0)),
+    Remedy("an op would overwrite a oneDNN result that others read", new_ir_guards.keep_out_of_place, since=(3, 0)),
+    Remedy("Paddle cannot read an empty weight file", guards.keep_a_weight),
+)
