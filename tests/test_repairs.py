@@ -81,7 +81,22 @@ def test_interpolation_to_the_size_of_another_image(repaired, method, channels):
 
 
 def test_an_enlargement_needs_no_weight_file(repaired):
-    assert op_counts(repaired("feed c: float32[-1,4,5,6]" + DOUBLED.removeprefix(IMAGE[:-1])))["conv2d_transpose"]
+    program = "feed c: float32[-1,4,5,6]" + DOUBLED.removeprefix(IMAGE[:-1])
+    assert op_counts(repaired(program))["gather"]
+    assert op_counts(repaired(program, input_shapes={"c": (-1, 4, 5, 6)}))["conv2d_transpose"]
+
+
+@pytest.mark.parametrize("dtype", [3, 6])
+def test_arithmetic_off_float32(repaired, dtype):
+    repaired(f"""
+        feed x: float32[2,4,6]
+        large = scale(x) {{scale=9.0}}
+        a = cast(large) {{in_dtype=5, out_dtype={dtype}}}
+        b = elementwise_mul(a, a)
+        c = elementwise_sub(a, b)
+        y = abs(c)
+        fetch y
+    """)
 
 
 def test_leaky_relu_still_reads_the_convolution_directly(repaired):

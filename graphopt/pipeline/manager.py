@@ -78,7 +78,7 @@ class PassManager:
                 self._run_to_fixed_point(rewriting_passes)  # They tidy up around the repairs.
                 infer_types(graph)
             self._apply(Pass(FITTING, "", run=partial(apply_remedies, target.guards)), unlimited, self.fitting)
-            if naming_passes or self.history or unlimited.history:
+            if target.on_new_ir or naming_passes or self.history or unlimited.history:
                 target.separate_names(graph)
         for each in naming_passes:
             self._run_pass(each)

@@ -55,13 +55,12 @@ def second_scale(value: Value, op: Op) -> object:
     return source and fc_layer_of(source)
 
 
-@keeps_apart(on_any_ir, "scale")
-def scale_of_integers(value: Value, op: Op) -> object:
-    """operator_scale_onednn_fuse_pass moves a factor into integer arithmetic too, whose plain kernel ignores it."""
-    is_integer = value.type.dtype in ("int32", "int64")
-    return (
-        is_integer and value.made_by(BINARY) and value.sole_reader and attr(op, "scale") != 1 and not attr(op, "bias")
-    )
+@keeps_apart(on_any_ir, "scale", POST_OPS)
+def fusion_off_float32(value: Value, op: Op) -> object:
+    """The passes that fuse these into arithmetic or a product take any dtype, but only oneDNN's kernels apply them."""
+    is_fused = op.type != "scale" or (attr(op, "scale") != 1 and not attr(op, "bias"))
+    is_plain = value.type.dtype in ("int32", "int64", "float64")
+    return is_plain and is_fused and value.made_by(BINARY, MATMUL) and value.sole_reader
 
 
 @keeps_apart(as_second_reader, "transpose2")
@@ -98,7 +97,12 @@ def keep_out_of_place(op: Op, rewrite: Rewriter) -> None:
     """
     out = result(op)
     declared = declaration(out)
-    if op.is_a(*_STAYS_OUT_OF_PLACE) or out.keeps_name or -1 in declared.dims[1:] or declared.dims in ((), (-1,)):
+    if (
+        (out.type.dtype == "float32" and op.is_a(*_STAYS_OUT_OF_PLACE))
+        or out.keeps_name
+        or -1 in declared.dims[1:]
+        or declared.dims in ((), (-1,))
+    ):
         return
     if _may_be_shared_onednn_result(op.optional_input("X") or main_input(op)):
         axis = 1 if declared.rank == 3 else declared.rank - 1  # Where it can, it spares the channels.
@@ -107,7 +111,9 @@ def keep_out_of_place(op: Op, rewrite: Rewriter) -> None:
 
 
 def _may_be_shared_onednn_result(value: Value) -> bool:
-    if value.type.dtype != "float32" or value.persistable or value.is_input:
+    # Other dtypes pass through oneDNN's ops too. Their scalars and vectors are sizes, which must stay declared.
+    is_data = value.type.dtype == "float32" or (len(value.type.shape or ()) > 1 and value.type.dtype != "bool")
+    if not is_data or value.persistable or value.is_input:
         return False
     view = value.producer
     is_view = view is not None and view.is_a("unsqueeze2", "squeeze2", "flatten_contiguous_range")
@@ -121,6 +127,6 @@ GUARDS = (
     fusion_read_in_block,
     copy_into_state,
     cut_of_blocked_image,
-    scale_of_integers,
+    fusion_off_float32,
     transpose_after_squeeze,
 )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...ir import DTYPE_CODES, Array, Dim, Op, Value
+from ...ir import DTYPE_CODES, Array, Op, Value, declaration
 from ...ops import attr, is_channels_last, overriding, result
 from ...rewrite import Rewriter, emit_literal, rule
 from .layouts import may_have_onednn_layout
@@ -65,9 +65,9 @@ def enlarge_by_convolution(op: Op, rewrite: Rewriter) -> None:
 def resize_axis_by_axis(op: Op, rewrite: Rewriter) -> None:
     """Any other size -> a gather, or a product with a matrix of weights, for the columns and then for the rows"""
     x = op.input("X")
-    if not _is_float_image(op) or _is_below(x.type.dims[1], _FEWEST_CHANNELS):
+    if not _is_float_image(op) or declaration(x).dims[1] in range(_FEWEST_CHANNELS):
         return
-    if _is_bilinear(op) and any(isinstance(size, int) and size > _LONGEST_MATRIX for size in x.type.dims[2:]):
+    if _is_bilinear(op) and any(int(size) > _LONGEST_MATRIX for size in declaration(x).dims[2:]):
         return
     for axis, pixels, sources in _sources(op, rewrite):
         if not _is_bilinear(op):
@@ -144,10 +144,6 @@ def _is_float_image(op: Op) -> bool:
 
 def _is_bilinear(op: Op) -> bool:
     return bool(attr(op, "interp_method") == "bilinear")  # Paddle goes by this, and not by the op's type.
-
-
-def _is_below(size: Dim, limit: int) -> bool:
-    return isinstance(size, int) and size < limit
 
 
 RULES = (enlarge_by_convolution, resize_axis_by_axis, resize_in_float64)
