@@ -18,6 +18,11 @@ FEEDS = {
     "image": "float32[B,4,H,W]",
     "nhwc": "float32[B,H,W,4]",
     "volume": "float32[B,2,T,H,W]",
+    "ndhwc": "float32[B,T,H,W,2]",
+    "grid": "float32[B,T,3,2]",
+    "grid3d": "float32[B,T,2,2,3]",
+    "corners": "float32[B,40,4]",
+    "scores": "float32[B,3,40]",
     "doubles": "float64[B,4]",
     "ints": "int64[B,T]",
     "ints32": "int32[B,T]",
@@ -50,6 +55,14 @@ WEIGHTS = {
     "borders": "int32[6] = [1, 0, 2, 1, 0, 1]",
     "half": "float32[1] = [0.5]",
     "factors": "float32[2] = [1.5, 2.5]",
+    "triple": "int32[3] = [3, 6, 4]",
+    "frames": "int32[2,2] = [60, 90, 32, 20]",
+    "regions": "float32[3,4] = [1, 2, 9, 7, -6, -3, 4, 20, 3.2, 3.1, 3.4, 3.3]",
+    "counts": "int32[2] = [2, 1]",
+    "halves": "int32[2] = [12, 8]",
+    "growth": "float32[4] = [0, 0, 3, 3]",
+    "ties": "float32[6] = [0.5, 1.5, -2.5, 126.5, -200, 200]",
+    "full": "float32[1] = [127]",
     "positive": "float32[4] = [0.5, 1, 2, 3]",
 }
 
@@ -132,7 +145,8 @@ CASES = {
     "permute": """
         y = transpose2(image) {axis=[0, 2, 3, 1]}; z = transpose(x) {axis=[2, 0, 1]}; u = transpose2(points) {axis=[1, 0]}
         y = flip(x) {axis=[0, -1]}; z = reverse(x) {axis=[1]}; u = flip(pair) {axis=[0]}
-        y = shuffle_channel(image) {group=2}
+        y = shuffle_channel(image) {group=2}; z = channel_shuffle(w2x6x2x3) {groups=2}; u = channel_shuffle(w2x2x3x6) {groups=3, data_format='NHWC'}
+        y = roll(x) {shifts=[1, -6], axis=[1, -1]}; z = roll(seq) {shifts=[3]}; u = roll(ints, picks) {axis=[0, 1, 1]}
         y = pixel_shuffle(w2x8x2x3) {upscale_factor=2}; z = pixel_shuffle(image) {upscale_factor=2}
         y = pixel_shuffle(w2x2x3x8) {upscale_factor=2, data_format='NHWC'}
     """,
@@ -189,6 +203,8 @@ CASES = {
         y = reduce_sum(seq) {dim=[1]}; z = reduce_mean(seq) {dim=[1], keep_dim=True}; u = arg_max(seq) {axis=1}
         y = arg_max(x) {axis=-1}; z = arg_min(x) {axis=1, keepdims=True, dtype=2}; u = arg_max(x) {flatten=True}
         y = cumsum(x) {axis=1}; z = cumsum(ints32) {flatten=True}; u = cumsum(x) {exclusive=True, reverse=True}; v = cumsum(pair)
+        y = p_norm(image) {axis=1, keepdim=True}; z = p_norm(x) {porder=1.0}; u = p_norm(seq) {porder=2.5}; v = p_norm(x) {porder=0.0, axis=0}
+        y = p_norm(x) {asvector=True}; z = p_norm(x) {asvector=True, keepdim=True}; u = p_norm(x) {porder=1e999}; v = p_norm(w4) {porder=-1e999}
         y, z = top_k_v2(seq) {k=2}; u, v = top_k_v2(x, three) {axis=1, largest=False}
     """,
     "matmul": """
@@ -214,8 +230,14 @@ CASES = {
         y = conv2d_transpose(w1x4x3x3, w4x3x3x3) {strides=[2, 2], output_size=[8, 7]}
         y = conv2d_transpose(nhwc, w4x3x3x3) {strides=[2, 2], padding_algorithm='SAME', data_format='NHWC'}
         y = depthwise_conv2d_transpose(image, w4x1x3x3) {groups=4, strides=[2, 2]}
+        y = conv3d(volume, w3x2x3x2x1) {strides=[2, 1, 2], paddings=[1, 0, 2]}; z = conv3d(volume, w2x1x2x2x2) {groups=2, dilations=[2, 1, 2], paddings=[0, 1, 2, 0, 1, 1]}
+        y = conv3d(ndhwc, w3x2x3x3x3) {padding_algorithm='SAME', strides=[2, 2, 1], data_format='NDHWC'}
+        y = conv3d_transpose(volume, w2x3x2x3x2) {strides=[2, 2, 1], paddings=[0, 1, 0], output_padding=[1, 0, 0]}; z = conv3d_transpose(ndhwc, w2x3x2x2x2) {groups=2, dilations=[1, 2, 1], data_format='NHWC'}
     """,
     "pool": """
+        y = pool3d(volume) {ksize=[3, 2, 2], strides=[2, 2, 1], paddings=[1, 0, 1]}; z = pool3d(ndhwc) {ksize=[2, 2, 2], strides=[2, 2, 2], ceil_mode=True, data_format='NDHWC'}
+        y = pool3d(volume) {pooling_type='avg', ksize=[3, 3, 3], strides=[2, 2, 2], paddings=[1, 1, 1]}; z = pool3d(volume) {pooling_type='avg', ksize=[3, 3, 3], strides=[2, 2, 2], paddings=[1, 1, 1], ceil_mode=True, exclusive=False}
+        y = pool3d(volume) {pooling_type='avg', adaptive=True, ksize=[2, 3, 1]}; z = pool3d(volume) {global_pooling=True}
         y = pool2d(image) {ksize=[3, 2], strides=[2, 2], paddings=[1, 0]}; z = pool2d(image) {ksize=[2, 2], strides=[2, 2], ceil_mode=True}
         y = pool2d(image) {pooling_type='avg', ksize=[3, 3], strides=[2, 2], paddings=[1, 1], ceil_mode=True}
         y = pool2d(image) {pooling_type='avg', ksize=[3, 3], strides=[2, 2], paddings=[1, 1], ceil_mode=True, exclusive=False}
@@ -235,6 +257,47 @@ CASES = {
         y = bilinear_interp_v2(image) {scale=[1.5, 2.0], align_corners=False, align_mode=0}
         y = bilinear_interp_v2(image) {out_h=1, out_w=13, align_corners=False}; z = bilinear_interp_v2(image) {out_h=1, out_w=1, align_corners=False, align_mode=0}
         y = shape(nhwc); z = slice(y) {axes=[0], starts=[0], ends=[2]}; u = bilinear_interp_v2(image, z)
+        y = nearest_interp_v2(volume) {interp_method='nearest', scale=[2.0, 1.5, 0.5], align_corners=False}; z = nearest_interp_v2(ndhwc, triple) {interp_method='nearest', data_layout='NDHWC'}
+        y = linear_interp_v2(x) {interp_method='linear', scale=[1.5], align_corners=False, align_mode=0}; z = linear_interp_v2(x, three) {interp_method='linear', data_layout='NHWC'}; u = linear_interp_v2(x) {interp_method='linear', out_w=7, align_corners=False}
+        y = trilinear_interp_v2(volume) {interp_method='trilinear', scale=[1.5, 2.0, 0.5], align_corners=False, align_mode=0}; z = trilinear_interp_v2(ndhwc) {interp_method='trilinear', out_d=3, out_h=9, out_w=1, data_layout='NHWC'}
+        y = bicubic_interp_v2(image) {interp_method='bicubic', scale=[1.5, 0.5], align_corners=False}; z = bicubic_interp_v2(nhwc, pair) {interp_method='bicubic', data_layout='NHWC'}; u = bicubic_interp_v2(image) {interp_method='bicubic', out_h=1, out_w=9, align_corners=False}
+    """,
+    "sampling": """
+        y = grid_sampler(image, grid); z = grid_sampler(image, grid) {align_corners=False}; u = grid_sampler(image, grid) {mode='nearest'}
+        y = grid_sampler(image, grid) {padding_mode='border', align_corners=False}; z = grid_sampler(image, grid) {padding_mode='reflection'}; u = grid_sampler(image, grid) {padding_mode='reflection', align_corners=False}
+        y = grid_sampler(volume, grid3d); z = grid_sampler(volume, grid3d) {padding_mode='border', align_corners=False}
+        y = roi_align(w2x3x8x9, regions, counts) {pooled_height=2, pooled_width=3}; z = roi_align(w2x3x4x5, regions, counts) {pooled_height=3, spatial_scale=0.5, sampling_ratio=2, aligned=True}
+        y = scale(seq) {scale=3.0}; z = roi_align(image, y) {pooled_width=2}
+        y = deformable_conv(w2x4x5x6, w2x24x3x5, w6x2x3x2, w2x12x3x5) {groups=2, deformable_groups=2, strides=[2, 1], paddings=[1, 0]}
+        y = deformable_conv_v1(w2x4x5x6, w2x8x3x7, w3x4x2x2) {dilations=[2, 1], paddings=[0, 1]}
+    """,
+    "boxes": """
+        y, z = prior_box(w1x2x3x4, image) {min_sizes=[2.0, 4.0], max_sizes=[3.0, 6.0], aspect_ratios=[1.0, 2.0, 0.5], variances=[0.1, 0.1, 0.2, 0.2]}
+        y, z = prior_box(image, w1x1x9x7) {min_sizes=[2.0], max_sizes=[5.0], aspect_ratios=[3.0], variances=[0.1, 0.1, 0.2, 0.2], flip=False, clip=False, step_w=2.0, step_h=3.0, offset=0.25, min_max_aspect_ratios_order=True}
+        y = box_coder(regions, w3x4, seq); z = box_coder(regions, TargetBox=m) {box_normalized=False, variance=[0.1, 0.1, 0.2, 0.2]}
+        y = box_coder(w40x4, w40x4_a, corners) {code_type='decode_center_size'}; z = box_coder(m, TargetBox=x) {code_type='decode_center_size', axis=1, box_normalized=False}
+        y, z = yolo_box(w2x14x3x4, frames) {anchors=[10, 13, 90, 70], class_num=2, conf_thresh=0.5}
+        y, z = yolo_box(w2x16x3x4, frames) {anchors=[10, 13, 16, 30], class_num=2, clip_bbox=False, scale_x_y=1.2, iou_aware=True, iou_aware_factor=0.4, downsample_ratio=8}
+    """,
+    "suppression": """
+        ~ y = elementwise_add(w40x4, growth); z = nms(y) {iou_threshold=0.4}; u = nms(w40x4) {iou_threshold=0.1}
+        ~ y = elementwise_add(corners, growth); z = multiclass_nms(y, scores) {nms_top_k=20, keep_top_k=9}; u = multiclass_nms(y, scores) {score_threshold=9.0}
+        ~ b1 = elementwise_add(corners, growth); y, z, u = multiclass_nms3(b1, scores) {background_label=-1, normalized=False, nms_threshold=0.7, nms_eta=0.9}
+        ~ y, z, u = multiclass_nms3(corners, scores) {keep_top_k=30, score_threshold=0.5}
+        ~ y, z, u = multiclass_nms3(corners, scores) {score_threshold=9.0}
+        ~ b2 = elementwise_add(w20x3x4, growth); y, z, u = multiclass_nms3(b2, w20x3, halves) {keep_top_k=4, nms_threshold=0.5}
+        ~ b3 = elementwise_add(corners, growth); y, z, u = matrix_nms(b3, scores) {nms_top_k=20, keep_top_k=15, post_threshold=0.3}
+        ~ b4 = elementwise_add(corners, growth); y, z, u = matrix_nms(b4, scores) {use_gaussian=True, normalized=False, background_label=-1, post_threshold=0.5}
+    """,
+    "quantization": """
+        y, z = fake_quantize_abs_max(seq); u, v = fake_quantize_dequantize_abs_max(x) {bit_length=4}
+        y, z = fake_channel_wise_quantize_abs_max(w3x4x2x2); u, v = fake_channel_wise_quantize_dequantize_abs_max(w3x4) {quant_axis=1}
+        y = fake_quantize_moving_average_abs_max(ties, full) {is_test=True}; z = fake_quantize_dequantize_moving_average_abs_max(seq, half) {is_test=True}
+        y = fake_quantize_range_abs_max(x, half) {is_test=True}; z = moving_average_abs_max_scale(x) {is_test=True}
+        y = fake_dequantize_max_abs(seq, half) {max_range=100.0}; z = fake_channel_wise_dequantize_max_abs(w4x3, positive)
+        y = fake_channel_wise_dequantize_max_abs(image, [positive, half]) {quant_bits=[8, 4]}
+        y = quantize_linear(ties, full, zero) {quant_axis=-1}; z = quantize_linear(image, positive, zero) {quant_axis=1, round_type=1}; u = quantize_linear(x, half, zero) {quant_axis=-1, only_observer=True}
+        y = dequantize_linear(x, half, zero) {quant_axis=-1}; z = dequantize_linear(w4x3, positive, zero); u = dequantize_linear(w4x3, positive, zero) {only_observer=True}
     """,
     "norm": """
         y = batch_norm(image, w4, w4_a, w4_b, positive) {is_test=True, epsilon=0.001}

@@ -129,7 +129,7 @@ def check_cases(cases, paddle, folder, setting="reference"):
         for case in cases:
             for name in case.results:
                 check_kernel(case, actual[name], expected[name])
-                for typed in (graph, static):
+                for typed in () if "quantize" in case.source else (graph, static):  # Those ops are opaque.
                     inferred = next(value.type for value in typed.fetches if value.name == name)
                     check_inference(case, inferred, expected[name], feeds)
 
@@ -163,7 +163,8 @@ def test_defaults_are_paddles(python):
         if defaults.get(name, ours) != ours and not type.endswith("_grad")
     }
     assert len(theirs) > 100
-    assert differing == {("group_norm", "groups"), ("pool2d", "pooling_type")}  # Paddle refuses its own defaults here.
+    # Paddle refuses its own defaults here.
+    assert differing == {("group_norm", "groups"), ("pool2d", "pooling_type"), ("pool3d", "pooling_type")}
 
 
 def run(body):

@@ -3,6 +3,7 @@
 from . import (  # noqa: F401
     activation,
     arrays,
+    boxes,
     control,
     conv,
     creation,
@@ -18,12 +19,15 @@ from . import (  # noqa: F401
     padding,
     permute,
     pool,
+    quantization,
     recurrent,
     reduce,
     reshape,
     rnn,
+    sampling,
     sequence,
     slicing,
+    suppression,
     tiling,
     traits,
     unary,
@@ -51,16 +55,16 @@ from .layout import is_channels_last
 from .matmul import factor_slots, product_scales, transposes
 from .norm import uses_running_statistics
 from .padding import pad_borders
-from .registry import OpInfo, get, gradient_inplace, info_of, lookup, register, registered, single_inplace
+from .registry import OpInfo, describe, get, gradient_inplace, info_of, lookup, register, registered, single_inplace
 from .traits import Trait
 from .unary import dropout_factor, marks_output, scale_and_shift
 from .window import explicit_paddings
 
 __all__ = [
     "BOOKKEEPING", "DEBUG", "ExecutionContext", "OpContext", "OpInfo", "ShapeContext", "Trait", "UnsupportedError",
-    "aligned_shapes", "attr", "axis_of", "broadcast_axis", "dropout_factor", "explicit_paddings", "factor_slots",
-    "fill_value", "get", "gradient_inplace", "has_overrides", "info_of", "is_channels_last", "is_identity", "is_loop",
-    "is_pure", "like", "lookup", "main_input", "marks_output", "may_alias", "needs_data", "overriding", "pad_borders",
-    "product_scales", "register", "registered", "replace_axis", "result", "scale_and_shift", "single_inplace", "traits",
-    "transposes", "unknown_attribute", "uses_running_statistics",
+    "aligned_shapes", "attr", "axis_of", "broadcast_axis", "describe", "dropout_factor", "explicit_paddings",
+    "factor_slots", "fill_value", "get", "gradient_inplace", "has_overrides", "info_of", "is_channels_last",
+    "is_identity", "is_loop", "is_pure", "like", "lookup", "main_input", "marks_output", "may_alias", "needs_data",
+    "overriding", "pad_borders", "product_scales", "register", "registered", "replace_axis", "result",
+    "scale_and_shift", "single_inplace", "traits", "transposes", "unknown_attribute", "uses_running_statistics",
 ]  # fmt: skip

@@ -39,7 +39,7 @@ def shaped(rule: ShapeRule, slot: str = "X") -> Inference:
     return lambda ctx: TensorType(ctx.input(slot).dtype, decide(rule, ctx))
 
 
-def decide(rule: ShapeRule, ctx: ShapeContext) -> Shape | None:
+def decide(rule: ShapeRule, ctx: OpContext) -> Shape | None:
     """The shape that `rule` gives, or None if not even its rank is known."""
     try:
         return rule(ctx)

@@ -34,8 +34,8 @@ def per_channel(op: Op, vector: Array, data: Array) -> Array:
 
 
 def to_channels_last(op: Op, images: Array) -> Array:
-    return images if is_channels_last(op) else images.transpose(0, 2, 3, 1)
+    return images if is_channels_last(op) else np.moveaxis(images, 1, -1)
 
 
 def from_channels_last(op: Op, images: Array) -> Array:
-    return images if is_channels_last(op) else images.transpose(0, 3, 1, 2)
+    return images if is_channels_last(op) else np.moveaxis(images, -1, 1)

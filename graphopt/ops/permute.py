@@ -35,10 +35,16 @@ def _flip(ctx: ExecutionContext) -> Array:
     return np.flip(ctx.input("X"), tuple(ctx.attr("axis")))
 
 
-def _shuffle_channel(ctx: ExecutionContext) -> Array:
-    x, groups = ctx.input("X"), ctx.attr("group")
+def _roll(ctx: ExecutionContext) -> Array:
+    return np.roll(ctx.input("X"), [int(shift) for shift in ctx.int_list("shifts")], ctx.attr("axis") or None)
+
+
+def _shuffle_channels(ctx: ExecutionContext) -> Array:
+    x = to_channels_first(ctx.op, ctx.input("X"))
+    groups = ctx.attr("group" if ctx.op.type == "shuffle_channel" else "groups")
     batch, channels, height, width = x.shape
-    return x.reshape(batch, groups, channels // groups, height, width).swapaxes(1, 2).reshape(x.shape)
+    shuffled = x.reshape(batch, groups, channels // groups, height, width).swapaxes(1, 2)
+    return from_channels_first(ctx.op, shuffled.reshape(x.shape))
 
 
 def _pixel_shuffled(ctx: OpContext) -> Shape:
@@ -71,7 +77,29 @@ for _type, _side in {"transpose": (), "transpose2": ("XShape",)}.items():
     )
 for _type in ("flip", "reverse"):
     register(OpInfo(_type, ("X",), ("Out",), {"axis": []}, infer=like(), kernel=_flip, traits=(FLIP,), lod_from="X"))
-register(OpInfo("shuffle_channel", ("X",), ("Out",), {"group": 1}, infer=like(), kernel=_shuffle_channel))
+register(OpInfo("shuffle_channel", ("X",), ("Out",), {"group": 1}, infer=like(), kernel=_shuffle_channels))
+register(
+    OpInfo(
+        "channel_shuffle",
+        ("X",),
+        ("Out",),
+        {"groups": 1, "data_format": "NCHW"},
+        infer=like(),
+        kernel=_shuffle_channels,
+    )
+)
+register(
+    OpInfo(
+        "roll",
+        ("X", "ShiftsTensor"),
+        ("Out",),
+        {"shifts": [], "axis": []},
+        infer=like(),
+        kernel=_roll,
+        lod_from="X",
+        overrides={"shifts": ("ShiftsTensor",)},
+    )
+)
 register(
     OpInfo(
         "pixel_shuffle",

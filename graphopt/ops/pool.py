@@ -1,5 +1,6 @@
 """Pooling."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,16 @@ from .common import shape_of_rank, shaped
 from .context import ExecutionContext, OpContext, UnsupportedError
 from .layout import channels_first_shape, from_channels_last, shape_in_layout, to_channels_last
 from .registry import OpInfo, register
-from .window import Window, output_image, patches, windows_of
+from .traits import VOLUMETRIC, Trait
+from .window import Window, image_rank, output_image, patches, windows_of
 
 
 def _pooled(ctx: OpContext) -> Shape:
-    batch, channels, *image = channels_first_shape(ctx.op, shape_of_rank(ctx, "X", 4))
+    batch, channels, *image = channels_first_shape(ctx.op, shape_of_rank(ctx, "X", image_rank(ctx.op)))
     if ctx.attr("adaptive"):
         places = tuple(image if ctx.attr("global_pooling") else ctx.attr("ksize"))
     elif ctx.attr("global_pooling"):
-        places = (1, 1)
+        places = (1,) * len(image)
     else:
         places = output_image(ctx.op, tuple(image), ctx.attr("ksize"), ctx.attr("ceil_mode"))
     return shape_in_layout(ctx.op, (batch, channels, *places))
@@ -30,12 +32,13 @@ def _pool(ctx: ExecutionContext) -> Array:
         raise UnsupportedError("only some of Paddle's kernels obey `adaptive` in max pooling")
     if ctx.attr("adaptive") or ctx.attr("global_pooling"):
         return from_channels_last(ctx.op, _pool_evenly(x, places, np.max if is_max else np.mean))
-    windows = windows_of(ctx.op, x.shape[1:3], ctx.attr("ksize"))
+    image = x.shape[1:-1]
+    windows, taps = windows_of(ctx.op, image, ctx.attr("ksize")), tuple(range(-1 - len(image), -1))
     if is_max:
-        return from_channels_last(ctx.op, patches(x, windows, places, np.finfo(x.dtype).min).max((3, 4)))
-    rows, columns = (_covered(*axis, ctx.attr("exclusive")) for axis in zip(windows, x.shape[1:3], map(int, places)))
-    areas = np.outer(rows, columns).astype(x.dtype)[..., None]
-    return from_channels_last(ctx.op, patches(x, windows, places).sum((3, 4)) / areas)
+        return from_channels_last(ctx.op, patches(x, windows, places, np.finfo(x.dtype).min).max(taps))
+    counts = [_covered(*axis, ctx.attr("exclusive")) for axis in zip(windows, image, map(int, places))]
+    areas = functools.reduce(np.multiply.outer, counts).astype(x.dtype)[..., None]
+    return from_channels_last(ctx.op, patches(x, windows, places).sum(taps) / areas)
 
 
 def _pool_evenly(x: Array, places: Shape, reduce: Any) -> Array:
@@ -53,25 +56,15 @@ def _covered(window: Window, length: int, places: int, exclusive: bool) -> Any:
     return np.minimum(starts + window.size, length + margin) - np.maximum(starts, -margin)
 
 
-register(
-    OpInfo(
-        "pool2d",
-        ("X",),
-        ("Out",),
-        {
-            "pooling_type": "max",
-            "ksize": [1, 1],
-            "strides": [1, 1],
-            "paddings": [0, 0],
-            "padding_algorithm": "EXPLICIT",
-            "global_pooling": False,
-            "adaptive": False,
-            "ceil_mode": False,
-            "exclusive": True,
-            "data_format": "NCHW",
-        },
-        infer=shaped(_pooled),
-        kernel=_pool,
-        lod_from="X",
-    )
-)
+def _register(axes: int, data_format: str, *traits: Trait) -> None:
+    attrs = {
+        "pooling_type": "max", "ksize": [1] * axes, "strides": [1] * axes, "paddings": [0] * axes,
+        "padding_algorithm": "EXPLICIT", "global_pooling": False, "adaptive": False, "ceil_mode": False,
+        "exclusive": True, "data_format": data_format,
+    }  # fmt: skip
+    infer = shaped(_pooled)
+    register(OpInfo(f"pool{axes}d", ("X",), ("Out",), attrs, infer=infer, kernel=_pool, lod_from="X", traits=traits))
+
+
+_register(2, "NCHW")
+_register(3, "NCDHW", VOLUMETRIC)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..ir import DTYPES, Array, Shape, Tensor, TensorType
 from ..ir.dims import product
-from .common import decide, positive_axis, replace_axis, shaped, without_axes
+from .common import decide, float32, positive_axis, replace_axis, shaped, without_axes
 from .context import ExecutionContext, OpContext, ShapeContext, UnsupportedError
 from .registry import Computed, Inferred, OpInfo, register
 from .traits import DISCONTINUOUS, ROWWISE
@@ -51,6 +51,21 @@ def _reduction(type: str, function: Callable[..., Any]) -> None:
 
     attrs = {"dim": [0], "keep_dim": False, "reduce_all": False, "in_dtype": -1, "out_dtype": -1}
     register(OpInfo(type, ("X",), ("Out",), attrs, infer=infer, kernel=kernel))
+
+
+def _norm_axes(ctx: OpContext) -> tuple[int, ...]:
+    rank = len(ctx.shape("X"))
+    return tuple(range(rank)) if ctx.attr("asvector") or not rank else (positive_axis(ctx.attr("axis"), rank),)
+
+
+def _norm_shape(ctx: OpContext) -> Shape:
+    return _collapsed(ctx.shape("X"), _norm_axes(ctx), ctx.attr("keepdim"))
+
+
+def _p_norm(ctx: ExecutionContext) -> Array:
+    x, axes = ctx.input("X"), _norm_axes(ctx)
+    vectors, axis = (x, axes[0]) if len(axes) == 1 else (x.ravel(), 0)
+    return np.asarray(np.linalg.norm(vectors, ctx.attr("porder"), axis), x.dtype).reshape(_norm_shape(ctx))
 
 
 def _searched(ctx: OpContext) -> Shape:
@@ -124,6 +139,16 @@ _search("arg_max", np.argmax)
 _search("arg_min", np.argmin)
 register(
     OpInfo("mean", ("X",), ("Out",), infer=shaped(lambda ctx: ()), kernel=lambda ctx: np.asarray(ctx.input("X").mean()))
+)
+register(
+    OpInfo(
+        "p_norm",
+        ("X",),
+        ("Out",),
+        {"porder": 2.0, "axis": -1, "epsilon": float32(1e-12), "keepdim": False, "asvector": False},
+        infer=shaped(_norm_shape),
+        kernel=_p_norm,
+    )
 )
 register(
     OpInfo(

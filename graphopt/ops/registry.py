@@ -69,6 +69,7 @@ class OpInfo:
     length_inputs: tuple[str, ...] = ()  # Inputs that hold the length of each sequence in a batch.
     # For an op that reads indices, the number that they must stay below. None if that is not known.
     index_limit: Callable[[Op], int | None] | None = None
+    opaque: bool = False  # Whether passes must treat it as unknown. Its kernel still verifies models.
 
     def overriding_slot(self, op: Op, name: str) -> str | None:
         return next((slot for slot in self.overrides.get(name, ()) if op.optional_input(slot)), None)
@@ -107,12 +108,13 @@ def info_of(op: Op) -> OpInfo | None:
     """
     memo = op.memo  # Asked for very often. Slots and attributes are replaced when they change, so identity tells.
     if memo is None or memo[0] is not op.inputs or memo[1] is not op.outputs or memo[2] is not op.attrs:
-        memo = op.memo = (op.inputs, op.outputs, op.attrs, _describe(op))
+        memo = op.memo = (op.inputs, op.outputs, op.attrs, describe(op))
     info: OpInfo | None = memo[3]
-    return info
+    return None if info and info.opaque else info
 
 
-def _describe(op: Op) -> OpInfo | None:
+def describe(op: Op) -> OpInfo | None:
+    """As `info_of`, but also for an op that is registered as opaque. For running an op, and never for rewriting."""
     info = _REGISTRY.get(op.type)
     if info is None or (op.blocks and not info.control):
         return None

@@ -31,6 +31,14 @@ def sequence_offsets(tensor: Tensor) -> tuple[int, ...]:
     return _checked(tensor.lod[-1], len(tensor.data))
 
 
+def row_spans(ctx: ExecutionContext, slot: str, counts: str) -> list[slice]:
+    """Each sequence's rows in an input, by the lengths in the slot `counts`, or else by the input's LoD."""
+    tensor = ctx.tensor(slot)
+    if ctx.has_input(counts):
+        tensor = tensor._replace(lod=(tuple(itertools.accumulate(ctx.ints(counts), initial=0)),))
+    return [slice(*span) for span in itertools.pairwise(sequence_offsets(tensor))]
+
+
 def sequence_count(ctx: OpContext, slot: str) -> Dim:
     """The number of innermost sequences of an input that must have some."""
     return (ctx.sequence_counts(slot) or (unknown_dim(),))[-1]

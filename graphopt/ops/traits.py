@@ -43,5 +43,7 @@ PAD = Trait()
 
 # Others
 ROWWISE = Trait()  # Works along its axis, and treats all axes before that one as a batch.
-INTERPOLATION = Trait()
+INTERPOLATION = Trait()  # Nearest or bilinear resizing, the kinds that runtimes have fast kernels for.
+VOLUMETRIC = Trait()  # Convolves or pools a 3-D image.
+SELECTION = Trait()  # Ranks, thresholds or rounds measured floats. Its result jumps, but only at a chance near tie.
 FILL = Trait()  # Every element of the result is the same number.

@@ -10,6 +10,7 @@ from ..ir import Array, Dim, Op, Shape
 from ..ir.dims import ceil_div, dim_max
 from .accessors import attr
 from .context import UnsupportedError
+from .registry import get
 
 
 class Window(NamedTuple):
@@ -34,6 +35,11 @@ class Window(NamedTuple):
         # Paddle rounds towards zero, so a window that overhangs by less than a stride still has one place.
         may_overhang = self.stride > 1 and isinstance(margin, int) and margin < -1
         return dim_max(room // self.stride + 1, 1) if may_overhang else room // self.stride + 1
+
+
+def image_rank(op: Op) -> int:
+    """The rank of the op's input: a batch, channels, and the axes along which the window slides."""
+    return 2 + len(get(op.type).attrs["strides"])
 
 
 def explicit_paddings(op: Op) -> list[tuple[int, int]] | None:
@@ -63,20 +69,21 @@ def output_image(op: Op, image: Shape, kernel: Shape, ceil: bool = False) -> Sha
 
 
 def patches(images: Array, windows: Sequence[Window], places: Shape, fill: float = 0) -> Array:
-    """What the window sees at each place: [N, H, W, C] as a view [N, rows, columns, window h, window w, C]."""
-    (down, across), (batch, height, width, channels) = windows, images.shape
-    top, left, rows, columns = int(down.before), int(across.before), int(places[0]), int(places[1])
-    if top < 0 or left < 0:
+    """What the window sees at each place: [N, *image, C] as a view [N, *places, *window, C]."""
+    (batch, *image, channels), counts = images.shape, [int(count) for count in places]
+    inside = [slice(int(w.before), int(w.before) + length) for w, length in zip(windows, image, strict=True)]
+    if any(span.start < 0 for span in inside):
         raise UnsupportedError("no kernel for negative padding")
-    full_height = max((rows - 1) * down.stride + down.extent, top + height)
-    full_width = max((columns - 1) * across.stride + across.extent, left + width)
-    if (full_height, full_width) != (height, width):
-        padded = np.full((batch, full_height, full_width, channels), fill, images.dtype)
-        padded[:, top : top + height, left : left + width] = images
+    full = [max((count - 1) * w.stride + w.extent, span.stop) for w, count, span in zip(windows, counts, inside)]
+    if full != image:
+        padded = np.full((batch, *full, channels), fill, images.dtype)
+        padded[(slice(None), *inside)] = images
         images = padded
-    n, h, w, c = images.strides
-    strides = (n, h * down.stride, w * across.stride, h * down.dilation, w * across.dilation, c)
-    return as_strided(images, (batch, rows, columns, down.size, across.size, channels), strides, writeable=False)
+    per_image, *per_pixel, per_channel = images.strides
+    between_places = [step * w.stride for step, w in zip(per_pixel, windows)]
+    between_taps = [step * w.dilation for step, w in zip(per_pixel, windows)]
+    shape = (batch, *counts, *(w.size for w in windows), channels)
+    return as_strided(images, shape, (per_image, *between_places, *between_taps, per_channel), writeable=False)
 
 
 def _same_window(length: Dim, size: int, stride: int) -> Window:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..ir import Block, Graph, Op, Tensor, Value
 from ..ir.types import CARRIED_AS
-from ..ops import ExecutionContext, UnsupportedError, info_of
+from ..ops import ExecutionContext, UnsupportedError, describe
 
 # Sees each tensor as it is written, and returns the tensor to store.
 Observer = Callable[[Op, Value, Tensor], Tensor]
@@ -69,7 +69,7 @@ class Executor:
             return
         if op.type == "feed":
             results = {op.output("Out"): self._feeds[op.output("Out").name]}
-        elif info := info_of(op):
+        elif info := describe(op):
             results = ExecutionContext(op, info, self._read, self._run_block).compute()
         else:
             raise UnsupportedError(f"no kernel for {op.type}")

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..ir import Graph, Op, Tensor, Value
 from ..ops import lookup, needs_data
-from ..ops.traits import DISCONTINUOUS
+from ..ops.traits import DISCONTINUOUS, SELECTION
 from .compare import Comparison, Difference, compare, where_finite
 from .executor import ExecutionError, Executor
 from .rounding import Place, beyond_rounding
@@ -82,7 +82,12 @@ class _Values:
         self.compared = 0
 
     def record(self, op: Op, value: Value, tensor: Tensor) -> Tensor:
-        if value.key in self.shared and not value.is_state and op.type != "feed" and not _is_side_output(op, value):
+        if (
+            value.key in self.shared
+            and not _is_variable(value)
+            and op.type != "feed"
+            and not _is_side_output(op, value)
+        ):
             tensors = self.expected.setdefault(value.key, [])
             if len(tensors) < _ITERATIONS_COMPARED:
                 tensors.append(tensor)
@@ -90,7 +95,7 @@ class _Values:
 
     def check(self, op: Op, value: Value, tensor: Tensor) -> Tensor:
         tensors, index = self.expected.get(value.key, ()), self.seen[value.key]
-        if index >= len(tensors) or value.is_state:
+        if index >= len(tensors) or _is_variable(value):
             return tensor
         want = tensors[index]
         if (want.data.dtype, want.data.shape) != (tensor.data.dtype, tensor.data.shape):
@@ -144,6 +149,11 @@ class _Values:
         return {place: each for place, each in self.differences.items() if isinstance(place, str) or place[0] in keys}
 
 
+def _is_variable(value: Value) -> bool:
+    """Whether a value is state for more reason than that an opaque op names it."""
+    return value.is_state and (value.persistable or not value.escapes or len(value.writers) > 1)
+
+
 def _is_side_output(op: Op, value: Value) -> bool:
     info = lookup(op.type)
     return info is not None and any(value in op.outputs.get(slot, ()) for slot in info.side_outputs)
@@ -151,7 +161,7 @@ def _is_side_output(op: Op, value: Value) -> bool:
 
 def _can_jump(op: Op, source: Value) -> bool:
     """Whether a rounding error in `source` can make a result of `op` jump, as any integer or boolean result can."""
-    if op.type in DISCONTINUOUS:
+    if op.is_a(DISCONTINUOUS, SELECTION):
         return True
     dtypes = [value.type.dtype or "" for value in op.writes if not _is_side_output(op, value)]
     return any(dtype.startswith(("int", "bool")) for dtype in dtypes) and needs_data(op, source)

@@ -8,6 +8,7 @@ _LITERALS = {
     "bool_values": "INTS", "fp32_values": "FLOATS", "fp64_values": "FLOAT64S", "int32_values": "INTS",
     "int64_values": "LONGS", "values": "SCALARS",
 }  # fmt: skip
+_INTERPOLATIONS = ("nearest", "linear", "bilinear", "trilinear", "bicubic")
 _SET_VALUE_INDICES = ("axes", "starts", "ends", "steps", "decrease_axes", "none_axes", "shape")
 
 # By op type, then by attribute name.
@@ -16,16 +17,18 @@ ATTRIBUTE_KINDS: dict[str, dict[str, str]] = {
     "arg_min": {"axis": "LONG"},
     "assign_value": _LITERALS,
     "bilinear_interp": {"scale": "FLOAT"},
-    "bilinear_interp_v2": {"scale": "FLOATS"},
+    "box_coder": {"variance": "FLOATS"},
     "fill_constant": {"shape": "LONGS", "value": "FLOAT"},
     "fill_constant_batch_size_like": {"value": "FLOAT"},
     "gaussian_random": {"shape": "LONGS"},
     "lookup_table": {"padding_idx": "LONG"},
     "lookup_table_v2": {"padding_idx": "LONG"},
     "nearest_interp": {"scale": "FLOAT"},
-    "nearest_interp_v2": {"scale": "FLOATS"},
+    "prior_box": dict.fromkeys(("min_sizes", "max_sizes", "aspect_ratios", "variances"), "FLOATS"),
+    "roll": {"shifts": "LONGS", "axis": "LONGS"},
     "set_value": dict.fromkeys(_SET_VALUE_INDICES, "LONGS") | _LITERALS,
     "uniform_random": {"shape": "LONGS"},
+    **{f"{method}_interp_v2": {"scale": "FLOATS"} for method in _INTERPOLATIONS},
 }
 
 

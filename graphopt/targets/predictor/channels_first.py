@@ -9,11 +9,11 @@ from typing import Any
 
 from ...ir import Op, Value
 from ...ops import attr, axis_of, broadcast_axis, has_overrides, is_channels_last, is_pure, main_input, result
-from ...ops.traits import ARITHMETIC, CONVOLUTION, INTERPOLATION, POINTWISE, TRANSPOSED_CONVOLUTION
+from ...ops.traits import ARITHMETIC, CONVOLUTION, INTERPOLATION, POINTWISE, TRANSPOSED_CONVOLUTION, VOLUMETRIC
 from ...rewrite import Rewriter, is_constant, rule
 from .plain_kernels import adaptive_pool_on_plain_kernel
 
-_HAS_LAYOUT = (CONVOLUTION, TRANSPOSED_CONVOLUTION, INTERPOLATION, "pool2d", "batch_norm", "prelu", "pad3d")
+_HAS_LAYOUT = (CONVOLUTION, TRANSPOSED_CONVOLUTION, INTERPOLATION, VOLUMETRIC, "pool2d", "batch_norm", "prelu", "pad3d")
 
 
 def put_channels_first(rewrite: Rewriter) -> None:
@@ -46,7 +46,7 @@ def _channels_first_form(op: Op, exits: set[Value], rewrite: Rewriter) -> dict[s
         rewrite.require(op.attrs.get("mode") != "element", "prelu has a slope for each element")
         name = "data_format" if "data_format" in op.attrs else "data_layout"
         slot = next(slot for slot, values in op.inputs.items() if x in values)
-        return {slot: twin(x), name: "NCDHW" if op.type == "pad3d" else "NCHW"}
+        return {slot: twin(x), name: "NCDHW" if op.is_a("pad3d", "conv3d", "pool3d") else "NCHW"}
     operands = [value for value in op.reads if not is_constant(value)]
     if not operands or not exits.issuperset(operands) or has_overrides(op) or result(op).is_state:
         return None
