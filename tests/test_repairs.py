@@ -30,9 +30,11 @@ def repaired(check, paddles, tmp_path):
 
     def run(program, **options):
         result = check(program, target="paddleocr", on_paddle=False, **options)
-        original = save(program, tmp_path / "original")
+        path = save(program, tmp_path / "original")[0]
+        graph = prepare(Source(path).load(), Options())
+        original = write_for_predictor(Model(graph, PROGRAM_DESC), tmp_path / "reference" / "model", False)
         fitted = write_for_predictor(Model(result.graph, PROGRAM_DESC), tmp_path / "fitted" / "model", False)
-        calls = next(iter(candidate_calls(prepare(Source(original[0]).load(), Options()), Sampling(None))))
+        calls = next(iter(candidate_calls(graph, Sampling(None))))
         for paddle in paddles:
             expected = paddle.run(original, "reference", calls).outputs
             for setting in filter(paddle.has, ("paddleocr", "default")):

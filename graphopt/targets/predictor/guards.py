@@ -109,6 +109,12 @@ def reshape_of_onednn_image(value: Value, op: Op) -> object:
     return product and product.type in MATMUL and may_have_onednn_layout(value)
 
 
+@keeps_apart(on_any_ir, MATMUL)
+def product_of_onednn_image(value: Value, op: Op) -> object:
+    """oneDNN's matmul reads its operands as plain, whatever their layout."""
+    return may_have_onednn_layout(value)
+
+
 @keeps_apart(on_any_ir, "reshape2")
 def reshape_by_tensor(value: Value, op: Op) -> object:
     """operator_reshape2_onednn_fuse_pass overlooks the input Shape."""
@@ -232,6 +238,7 @@ AGAINST_WRONG_RESULTS = (
     broadcast_residual,
     bias_off_the_channels,
     reshape_of_onednn_image,
+    product_of_onednn_image,
     reshape_by_tensor,
     product_with_itself,
     broadcast_without_axis,
