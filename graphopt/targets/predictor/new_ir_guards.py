@@ -7,7 +7,7 @@ from ...rewrite import Rewriter, is_constant, rule
 from .barriers import as_second_reader, keeps_apart, on_any_ir, on_new_ir
 from .fusions import POST_OPS, ends_convolution, fc_layer_of
 from .guards import adds_false_bias
-from .layouts import ONEDNN_POINTWISE, layout_sources
+from .layouts import ONEDNN_POINTWISE, layout_sources, may_have_onednn_layout
 
 _STAYS_OUT_OF_PLACE = (ONEDNN_POINTWISE, "elementwise_add", "elementwise_sub", "elementwise_mul")  # oneDNN's kernels
 
@@ -37,6 +37,12 @@ def computed_bias(value: Value, op: Op) -> object:
         return False
     width = declaration(value).dims[-1:]
     return declaration(other).dims in (width, (1, *width))
+
+
+@keeps_apart(as_second_reader, "elementwise_add")
+def image_added_to_product(value: Value, op: Op) -> object:
+    """matmul_elementwise_add_fuse_pass makes a kernel that is 100 times slower if the addend is not plain."""
+    return value.made_by(MATMUL) and value.sole_reader and any(map(may_have_onednn_layout, op.reads))
 
 
 @keeps_apart(on_new_ir, "elementwise_add")
@@ -122,6 +128,7 @@ def _may_be_shared_onednn_result(value: Value) -> bool:
 
 GUARDS = (
     computed_bias,
+    image_added_to_product,
     broadcast_bias,
     second_scale,
     fusion_read_in_block,

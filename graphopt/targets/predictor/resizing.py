@@ -12,13 +12,14 @@ import numpy as np
 from ...ir import DTYPE_CODES, Array, Op, Value, declaration
 from ...ops import attr, is_channels_last, overriding, result
 from ...rewrite import Rewriter, emit_literal, rule
+from .barriers import on_any_ir
 from .layouts import may_have_onednn_layout
 from .plain_kernels import run_in_float64
 
 _ON_ONEDNN = ("nearest_interp_v2", "bilinear_interp_v2")
 _LARGEST_FACTOR = 32
 _LARGEST_SIZE = 1 << 16  # pixels along an axis
-_GROUP_WIDTHS = range(16, 33)  # With narrower groups, oneDNN leaves the channels-last layout of the ops around.
+_GROUP_WIDTHS = range(16, 65)  # With narrower groups, oneDNN leaves the channels-last layout of the ops around.
 _FEWEST_CHANNELS = 4  # With fewer, finding the source of each pixel costs as much as the op in float64.
 _LONGEST_MATRIX = 512  # Products take time with the square of the image's side.
 
@@ -43,7 +44,7 @@ def enlarge_by_convolution(op: Op, rewrite: Rewriter) -> None:
     taps = np.outer(*(window.taps for window in windows)).astype("float32")
     may_store = rewrite.graph.has_weights and rewrite.graph.has_weight_file
     # In a group, one channel's infinity makes NaNs of the others. After a convolution they are mixed already.
-    is_grouped = may_store and not _is_bilinear(op) and may_have_onednn_layout(x)
+    is_grouped = may_store and may_have_onednn_layout(x)
     widths = [each for each in _GROUP_WIDTHS if channels % each == 0 and channels * each * taps.nbytes <= rewrite.room]
     width = widths[0] if is_grouped and widths else 1
     kernel = np.tile(np.eye(width, dtype="float32"), (channels // width, 1))[:, :, None, None] * taps
@@ -58,7 +59,9 @@ def enlarge_by_convolution(op: Op, rewrite: Rewriter) -> None:
             x = rewrite.emit("concat", X=[_line(rewrite, x, axis, 0), x, _line(rewrite, x, axis, -1)], axis=axis)
     strides, paddings = [window.stride for window in windows], [window.padding for window in windows]
     attrs = {"groups": channels // width, "strides": strides, "paddings": paddings}
-    rewrite.replace(result(op), rewrite.emit("conv2d_transpose", Input=x, Filter=filter, **attrs))
+    y = rewrite.emit("conv2d_transpose", Input=x, Filter=filter, **attrs)
+    # The depthwise kernel writes blocks of channels. Adding those to an image in another layout is 100 times slower.
+    rewrite.replace(result(op), y if width > 1 else on_any_ir(rewrite, y))
 
 
 @rule(*_ON_ONEDNN)
