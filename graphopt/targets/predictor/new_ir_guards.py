@@ -89,6 +89,12 @@ def copy_into_state(value: Value, op: Op) -> object:
     return is_loop_start and _may_be_shared_onednn_result(value)
 
 
+@keeps_apart(on_any_ir, "assign")
+def image_through_block(value: Value, op: Op) -> object:
+    """pd_op_to_kernel_pass takes the variables of `while` and `if` for plain. JSON passes them on without a copy."""
+    return not op.block.graph.has_names and result(op).is_state and may_have_onednn_layout(value)
+
+
 @keeps_apart(on_new_ir, "split", "slice")
 def cut_of_blocked_image(value: Value, op: Op) -> object:
     """A transposed convolution writes blocks of channels. oneDNN's cuts raise on those, and only the old IR knows."""
@@ -133,6 +139,7 @@ GUARDS = (
     second_scale,
     fusion_read_in_block,
     copy_into_state,
+    image_through_block,
     cut_of_blocked_image,
     fusion_off_float32,
     transpose_after_squeeze,
