@@ -42,6 +42,8 @@ def _infer(ctx: ShapeContext) -> Inferred:
     ctx.agree([features, ctx.inputs("WeightList")[0].dims[1]])
     dtype, size, directions = ctx.input("Input").dtype, ctx.attr("hidden_size"), 1 + ctx.attr("is_bidirec")
     state = TensorType(dtype, (ctx.attr("num_layers") * directions, batch, size))
+    for given in ctx.inputs("PreState"):
+        ctx.equal_sizes += zip(given.shape or (), state.dims)
     return {
         "Out": TensorType(dtype, (steps, batch, size * directions)),
         "State": [state] * ctx.output_count("State"),

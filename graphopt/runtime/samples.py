@@ -1,6 +1,7 @@
 """Seeded inputs for a model, at small sizes that it is likely to accept."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,17 +9,21 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import GraphoptError
-from ..ir import Array, Graph, Lod, Tensor, Value
+from ..ir import Array, Graph, Lod, Op, Tensor, Value
 from ..ir.types import storage_dtype
 from ..ops import get, info_of, needs_data
+from .sample_sizes import Shapes, fit_shapes, size_demands
 
 Call = dict[str, Tensor]
 _BATCHES = (1, 3, 2, 2)  # Of the calls in turn: it grows, shrinks and stays.
+_FRUGAL_BATCHES = (1, 2, 1, 1)  # For inputs that are not cheap.
 _BATCHES_ABOVE_ONE = (2, 3, 2, 2)  # For a model that squeezes a batch of 1 away.
 # Sizes to try for an input's open dims after the batch. The second pair of each entry is for the second call.
 _SEQUENCE_SIZES = [((5, 6), (7, 4)), ((5, 5), (7, 7)), ((16, 16), (32, 32)), ((128, 128), (256, 256))]
 _IMAGE_SIZES = [((32, 64), (64, 32)), ((32, 32), (64, 64)), ((128, 256), (256, 128)), ((224, 224), (224, 224))]
+_VOLUME_SIZES = [((16, 8), (8, 16)), *_IMAGE_SIZES]
 _SMALL_HINT = 64
+_CHEAP_INPUT = 2**16  # elements, at a batch of 1
 _LARGEST_INPUT = 2**28  # elements
 
 
@@ -43,25 +48,51 @@ class CallSizes(NamedTuple):
 
 def candidate_calls(graph: Graph, sampling: Sampling) -> Iterator[list[Call]]:
     """Lists of calls to try, most promising first."""
-    size_choices = _IMAGE_SIZES if any(len(value.type.shape or ()) >= 4 for value in graph.inputs) else _SEQUENCE_SIZES
-    hint_uses = ((_SMALL_HINT, False), (float("inf"), False), (float("inf"), True))
     seen = set()
-    choices = itertools.product((_BATCHES, _BATCHES_ABOVE_ONE), size_choices, hint_uses, (False, True))
-    for batches, size_choice, hint_use, time_major in choices:
-        calls = [
-            CallSizes(sampling.batch_size or batch, size_choice[index == 1], time_major, *hint_use)
-            for index, batch in enumerate(batches)
-        ]
-        shapes = [_shapes(graph, sizes, sampling) for sizes in calls]
-        small = all(np.prod(shape, dtype=float) <= _LARGEST_INPUT for each in shapes for shape in each.values())
-        if small and repr(shapes) not in seen:
+    for plan, shapes in _candidate_shapes(graph, sampling):
+        if max(map(_elements, shapes)) <= _LARGEST_INPUT and repr(shapes) not in seen:
             seen.add(repr(shapes))
-            yield [make_call(graph, sizes, sampling, seed) for seed, sizes in enumerate(calls)]
+            yield [make_call(graph, sizes, sampling, seed, shapes[seed]) for seed, sizes in enumerate(plan)]
 
 
-def make_call(graph: Graph, sizes: CallSizes, sampling: Sampling, seed: int = 0) -> Call:
+def _candidate_shapes(graph: Graph, sampling: Sampling) -> Iterator[tuple[list[CallSizes], list[Shapes]]]:
+    """Each plan's shapes as guessed, and then as the ops demand. Most models take the first guess."""
+    demands = None
+    for plan in _plans(graph, sampling):
+        shapes = [_shapes(graph, sizes, sampling) for sizes in plan]
+        yield plan, shapes
+        if demands is None:
+            demands = size_demands(graph, {*sampling.shapes, *sampling.data})
+        yield plan, [fit_shapes(each, demands) for each in shapes]
+
+
+def _plans(graph: Graph, sampling: Sampling) -> Iterator[list[CallSizes]]:
+    """The sizes of successive calls. Large inputs come after the small ones, and in smaller batches."""
+    rank = max((len(value.type.shape or ()) for value in graph.inputs), default=0)
+    size_choices = _SEQUENCE_SIZES if rank < 4 else _IMAGE_SIZES if rank == 4 else _VOLUME_SIZES
+    hint_uses = ((_SMALL_HINT, False), (float("inf"), False), (float("inf"), True))
+    forms = [
+        [CallSizes(1, others, time_major, *hint_use) for others in size_choice]
+        for size_choice, hint_use, time_major in itertools.product(size_choices, hint_uses, (False, True))
+    ]
+
+    def cost(form: list[CallSizes]) -> int:
+        return max(_elements(_shapes(graph, form[0], sampling)), _CHEAP_INPUT)
+
+    forms.sort(key=lambda form: (rank >= 4 and form[0].time_major, cost(form)))  # Images are rarely time-major.
+    for usual, frugal in ((_BATCHES, _FRUGAL_BATCHES), (_BATCHES_ABOVE_ONE, _BATCHES_ABOVE_ONE)):
+        for form in forms:
+            batches = enumerate(frugal if cost(form) > _CHEAP_INPUT else usual)
+            yield [form[index == 1]._replace(batch=sampling.batch_size or batch) for index, batch in batches]
+
+
+def _elements(shapes: Shapes) -> int:
+    return max(map(math.prod, shapes.values()), default=0)
+
+
+def make_call(graph: Graph, sizes: CallSizes, sampling: Sampling, seed: int = 0, shapes: Shapes | None = None) -> Call:
     random = np.random.default_rng(seed)
-    shapes = _shapes(graph, sizes, sampling)
+    shapes = shapes or _shapes(graph, sizes, sampling)
     steps = next((shape[not sizes.time_major] for shape in shapes.values() if len(shape) >= 2), sizes.others[0])
     call = {}
     for value, shape in shapes.items():
@@ -73,7 +104,7 @@ def make_call(graph: Graph, sizes: CallSizes, sampling: Sampling, seed: int = 0)
         elif (limit := _index_limit(value)) is not None:
             data = random.integers(0, limit, shape)
         else:
-            data = random.integers(1, steps + 1, shape)
+            data = random.integers(steps // 2 + 1 if _is_divided(value) else 1, steps + 1, shape)
             data.flat[:1] = steps
         call[value.name] = Tensor(np.asarray(data, dtype), _lod(value, shape, sizes, sampling))
     return call
@@ -90,7 +121,7 @@ def check_sampling(graph: Graph, sampling: Sampling) -> None:
             raise GraphoptError(f"input {name} is {inputs[name].declared}, so it cannot be checked at {list(shape)}.")
 
 
-def _shapes(graph: Graph, sizes: CallSizes, sampling: Sampling) -> dict[Value, tuple[int, ...]]:
+def _shapes(graph: Graph, sizes: CallSizes, sampling: Sampling) -> Shapes:
     return {value: _shape(value, sizes, sampling) for value in graph.inputs}
 
 
@@ -130,21 +161,31 @@ def _lod(value: Value, shape: tuple[int, ...], sizes: CallSizes, sampling: Sampl
 
 
 def _index_limit(value: Value) -> int | None:
-    """One more than the largest valid element of an integer input, or None if it holds sequence lengths.
+    """One more than the largest valid element of an integer input, or None if it holds sequence lengths."""
+    uses = list(_integer_uses(value))
+    if any(read in op.inputs.get(slot, ()) for op, read in uses for slot in get(op.type).length_inputs):
+        return None
+    return min((limit for op, _ in uses if (limit := _limit_of(op)) and limit > 0), default=2)
 
-    Follows the input through integer ops until it is used as an index or a length.
-    """
-    limits, pending, seen = [], [value], {value}
+
+def _is_divided(lengths: Value) -> bool:
+    """Whether the model subsamples its sequences, which leaves nothing of a short one."""
+    return any(op.type == "elementwise_floordiv" for op, _ in _integer_uses(lengths))
+
+
+def _integer_uses(value: Value) -> Iterator[tuple[Op, Value]]:
+    """Follows an input through integer ops until it is used as an index. Gives each op with what it reads."""
+    pending, seen = [value], {value}
     while pending:
         current = pending.pop()
         for op in filter(info_of, current.readers):
-            info = get(op.type)
-            if any(current in op.inputs.get(slot, ()) for slot in info.length_inputs):
-                return None
-            if info.index_limit and (limit := info.index_limit(op)) is not None:
-                limits.append(limit)
-            elif needs_data(op, current):
+            yield op, current
+            if _limit_of(op) is None and needs_data(op, current):
                 derived = {each for each in op.writes if (each.type.dtype or "").startswith("int")} - seen
                 seen |= derived
                 pending += derived
-    return min((limit for limit in limits if limit > 0), default=2)
+
+
+def _limit_of(op: Op) -> int | None:
+    limit = get(op.type).index_limit
+    return limit(op) if limit else None
