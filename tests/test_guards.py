@@ -66,6 +66,20 @@ def test_a_quantized_model_shares_no_name(check):
     assert len(set(names)) == len(names)
 
 
+def test_channels_last_volumes_become_channels_first(check):
+    result = check("""
+        feed x: float32[-1,4,6,6,3]
+        weight w: float32[8,3,3,3,3]
+        weight up: float32[8,2,2,2,2]
+        a = conv3d(x, w) {paddings=[1, 1, 1], data_format='NDHWC'}
+        b = relu(a)
+        c = pool3d(b) {ksize=[2, 2, 2], strides=[2, 2, 2], data_format='NDHWC'}
+        y = conv3d_transpose(c, up) {strides=[2, 2, 2], data_format='NHWC'}
+        fetch y
+    """)
+    assert op_counts(result)["transpose2"] == 2
+
+
 def test_channels_last_ops_become_channels_first(check):
     nhwc = "{data_format='NHWC'}"
     result = check(expand(

@@ -2,16 +2,20 @@
 
 import json
 import sys
+from itertools import islice
 
 import numpy as np
 import pytest
 from harness import save
 
 import graphopt
+from graphopt.analysis.inputs import type_inputs
+from graphopt.formats.text import parse_graph
 from graphopt.ir import Value
 from graphopt.ops import result
 from graphopt.pipeline import Pass
 from graphopt.rewrite import rule
+from graphopt.runtime.samples import Sampling, candidate_calls
 from graphopt.runtime.verdict import NOT_ON_PADDLE
 
 CELL = """
@@ -296,8 +300,47 @@ def test_sizes_and_integer_ranges_are_found_and_never_reach_the_output(check):
     assert [value.declared.shape for value in result.graph.feeds] == [(-1, 3, -1, -1), (-1, -1)]
 
 
+def test_sizes_are_found_for_fed_states(tmp_path):
+    text = """
+        feed x: float32[-1,-1,4]
+        feed states: float32[-1,-1,-1]
+        weight w: float32[9,4]
+        weight h: float32[9,9]
+        weight b: float32[9]
+        steps = transpose2(x) {axis=[1, 0, 2]}
+        [first, second, third] = split(states) {num=3}
+        y, last = rnn(steps, second, [w, h, b, b]) {input_size=4, hidden_size=9, is_test=True}
+        fetch y, last
+    """
+    assert graphopt.optimize(save(text, tmp_path)[0], runtime="builtin").report.verification.status == "passed"
+
+
+def test_a_large_declared_size_is_tried_after_small_ones_and_in_small_batches():
+    graph = parse_graph("feed x: float32[-1,3,640,640]\ny = relu(x)\nfetch y")
+    type_inputs(graph)
+    tried = [[call["x"].data.shape for call in calls] for calls in islice(candidate_calls(graph, Sampling()), 5)]
+    assert [calls[0][2] for calls in tried] == [32, 32, 128, 224, 640]
+    assert [shape[0] for shape in tried[-1]] == [1, 2, 1, 1]
+
+
+def test_a_quantized_model_is_verified_and_keeps_its_ops(tmp_path):
+    text = """
+        feed x: float32[-1,4]
+        weight w: float32[4,3]
+        weight range: float32[1] = [0.5]
+        rounded = fake_quantize_dequantize_moving_average_abs_max(x, range) {is_test=True}
+        twin = fake_quantize_dequantize_moving_average_abs_max(x, range) {is_test=True}
+        coarse = fake_quantize_dequantize_abs_max(w)
+        y = matmul_v2(rounded, coarse)
+        fetch y
+    """
+    optimized = graphopt.optimize(save(text, tmp_path)[0], runtime="builtin")
+    assert optimized.report.verification.status == "passed"
+    assert sum("quantize" in op.type for op in optimized.graph.ops()) == 3
+
+
 def test_the_user_can_give_a_size_that_is_not_found(tmp_path):
-    program = save("feed x: float32[-1,-1]\nweight w: float32[37,2]\ny = matmul_v2(x, w)\nfetch y", tmp_path)[0]
+    program = save("feed x: float32[-1,-1]\ny = reshape2(x) {shape=[0, 37, -1]}\nfetch y", tmp_path)[0]
     guessed = graphopt.optimize(program, runtime="builtin").report.verification
     assert guessed.status == "skipped"
     assert "--check-shape" in guessed.reasons[0]

@@ -229,6 +229,11 @@ _DETECTION = [
     form("yolo_box", "X ImgSize", out="Boxes Scores",
          attrs="anchors:i32[] class_num:i32 conf_thresh:f32 downsample_ratio:i32 clip_bbox:bool scale_x_y:f32 "
          "iou_aware:bool iou_aware_factor:f32"),
+    form("prior_box", "Input Image", out="Boxes Variances",
+         attrs="min_sizes:f32[] max_sizes:f32[] aspect_ratios:f32[] variances:f32[] flip:bool clip:bool step_w:f32 "
+         "step_h:f32 offset:f32 min_max_aspect_ratios_order:bool"),
+    form("deformable_conv", "Input Offset Filter Mask", out="Output",
+         attrs="strides:i32[] paddings:i32[] dilations:i32[] deformable_groups:i32 groups:i32 im2col_step:i32"),
     form("box_coder", "PriorBox PriorBoxVar TargetBox", out="OutputBox",
          attrs="code_type:str box_normalized:bool axis:i32 variance:f32[]"),
 ]  # fmt: skip
