@@ -2,7 +2,7 @@
 
 from ...ir import Graph, Op, Value, declaration
 from ...ops import attr, is_loop, main_input, result
-from ...ops.traits import ARITHMETIC, BINARY, MATMUL, POINTWISE, TRANSPOSED_CONVOLUTION
+from ...ops.traits import ARITHMETIC, BINARY, FILL, MATMUL, POINTWISE, TRANSPOSED_CONVOLUTION
 from ...rewrite import Rewriter, is_constant, rule
 from .barriers import as_second_reader, keeps_apart, on_any_ir, on_new_ir
 from .fusions import POST_OPS, ends_convolution, fc_layer_of
@@ -90,9 +90,10 @@ def copy_into_state(value: Value, op: Op) -> object:
 
 
 @keeps_apart(on_any_ir, "assign")
-def image_through_block(value: Value, op: Op) -> object:
+def onednn_result_through_block(value: Value, op: Op) -> object:
     """pd_op_to_kernel_pass takes the variables of `while` and `if` for plain. JSON passes them on without a copy."""
-    return not op.block.graph.has_names and result(op).is_state and may_have_onednn_layout(value)
+    is_computed = value.producer and value.producer.reads and not value.made_by("assign", "feed", FILL)
+    return is_computed and value.type.dtype == "float32" and result(op).is_state and not op.block.graph.has_names
 
 
 @keeps_apart(on_new_ir, "split", "slice")
@@ -139,7 +140,7 @@ GUARDS = (
     second_scale,
     fusion_read_in_block,
     copy_into_state,
-    image_through_block,
+    onednn_result_through_block,
     cut_of_blocked_image,
     fusion_off_float32,
     transpose_after_squeeze,
