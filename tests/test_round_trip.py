@@ -12,6 +12,7 @@ from harness import save
 from graphopt import ops
 from graphopt.formats import program_desc_pb2 as wire
 from graphopt.formats.program_desc.attribute_kinds import ATTRIBUTE_KINDS
+from graphopt.formats.pir.table import BY_TYPE
 from graphopt.formats.source import Source
 from graphopt.ir import DTYPES
 from graphopt.ir.types import storage_dtype
@@ -30,7 +31,8 @@ def assert_round_trip(model, out):
     optimize(model, "-o", f"{out}/", "--passes", "", "--no-verify")
     layout = Source(model).layout
     written = contents(out)
-    assert read_message(out / layout.program.name) == read_message(layout.program)
+    read = Path.read_bytes if layout.program.suffix == ".json" else read_message
+    assert read(out / layout.program.name) == read(layout.program)
     originals = contents(layout.program.parent)
     others = {name: data for name, data in written.items() if name != layout.program.name and "report" not in name}
     assert others.items() <= originals.items()

@@ -1,7 +1,7 @@
 """Turns a JSON program into a ProgramDesc with the same feeds, fetches and weight records."""
 
 from ..errors import GraphoptError
-from ..ir import Graph, Op, TensorType, declaration
+from ..ir import DTYPE_CODES, Graph, Op, TensorType, Value, declaration
 from ..ops import lookup
 from ..ops.build import complete_op
 from .pir.origins import Opaque
@@ -36,6 +36,8 @@ def _make_old(op: Op) -> None:
     if op.is_a("slice", "strided_slice"):  # Their bounds are 32-bit there, and one beyond that only means "all".
         bounds = {name: op.attrs[name] for name in ("starts", "ends") if name in op.attrs}
         op.attrs = {**op.attrs, **{name: [max(min(n, _INT32), -_INT32) for n in ns] for name, ns in bounds.items()}}
+    if op.type.endswith("_interp_v2"):
+        _narrow_sizes(op)
     if info is None:
         return
     for value in complete_op(op):
@@ -43,3 +45,21 @@ def _make_old(op: Op) -> None:
     for value in op.outputs.get("XShape", ()):
         source = declaration(op.input("X"))
         value.declared = TensorType(source.dtype, (0, *source.dims))
+
+
+def _narrow_sizes(op: Op) -> None:
+    """Paddle 2 takes the output size of an interpolation only as int32."""
+    graph = op.block.graph
+
+    def narrowed(size: Value) -> Value:
+        type = declaration(size)
+        if type.dtype != "int64":
+            return size
+        narrow = graph.declare(Value(graph.unique_name(f"{size.name}.int32"), op.block))
+        narrow.declared = type._replace(dtype="int32")
+        attrs = {"in_dtype": DTYPE_CODES["int64"], "out_dtype": DTYPE_CODES["int32"]}
+        graph.add(Op("cast", {"X": [size]}, {"Out": [narrow]}, attrs, op.block), before=op)
+        return narrow
+
+    sizes = {slot: list(map(narrowed, op.inputs[slot])) for slot in ("OutSize", "SizeTensor") if slot in op.inputs}
+    graph.rewire(op, op.inputs | sizes)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from ....ir import DTYPE_CODES, Block, Op, Value, common_dims, declaration
 from ....ops import attr, is_loop, is_pure
 from ....ops.unary import is_guard
-from ..attributes import LAYER_PATH, SPELLING_ONLY, named
+from ..attributes import ANY_PLACE, LAYER_PATH, SPELLING_ONLY, named
 from ..document import Json
 from ..origins import Else, Opaque
 from ..types import read_type, write_type
@@ -65,7 +65,10 @@ def _with_attributes(op: Op, *entries: Json) -> list[Json]:
 
 def _feed(writer: Writer, op: Op) -> None:
     value = op.output("Out")
-    attributes = _with_attributes(op, named("shape", declaration(value).dims, "intarray"))
+    type = declaration(value)
+    attributes = _with_attributes(op, named("name", value.name, "str"), named("shape", type.dims, "intarray"))
+    if original_of(op) is None:
+        attributes += [named("dtype", DTYPE_CODES[type.dtype or ""], "dtype"), named("place", ANY_PLACE, "place")]
     (writer.ids[value],) = writer.add("1.data", (), [writer.type_of(value)], attributes, original_of(op))
 
 
