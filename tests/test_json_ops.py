@@ -48,7 +48,8 @@ def test_the_table_names_what_the_registry_has():
 
 
 @pytest.mark.parametrize(
-    ("version", "stride_tag", "slope_tag"), [(1, "0.a_i32", "0.a_f32"), (2, "0.a_i64", "0.a_f32"), (4, "0.a_i64", "0.a_f64")]
+    ("version", "stride_tag", "slope_tag"),
+    [(1, "0.a_i32", "0.a_f32"), (2, "0.a_i64", "0.a_f32"), (4, "0.a_i64", "0.a_f64")],
 )
 def test_the_version_and_its_tags_are_kept(version, stride_tag, slope_tag, tmp_path):
     text = "feed x: float32[-1,2,4,4]\na = assign(x)\nb = pool2d(a) {ksize=[2, 2]}\ny = leaky_relu(b)\nfetch y"

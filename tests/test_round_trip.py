@@ -12,7 +12,6 @@ from harness import save
 from graphopt import ops
 from graphopt.formats import program_desc_pb2 as wire
 from graphopt.formats.program_desc.attribute_kinds import ATTRIBUTE_KINDS
-from graphopt.formats.pir.table import BY_TYPE
 from graphopt.formats.source import Source
 from graphopt.ir import DTYPES
 from graphopt.ir.types import storage_dtype

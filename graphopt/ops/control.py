@@ -4,6 +4,8 @@ from .context import ExecutionContext, UnsupportedError
 from .registry import Computed, Control, OpInfo, never, register
 
 _MOST_ITERATIONS = 10_000
+# An attribute of a loop whose JSON overwrites outer values, such as its counter. Without it, they are loop variables.
+OVERWRITES_OUTER = "overwrites_outer_values"
 
 
 def _while(ctx: ExecutionContext) -> Computed:
@@ -32,7 +34,7 @@ register(
         "while",
         ("X", "Condition"),
         ("Out", "StepScopes"),
-        ignored_attrs=("sub_block", "skip_eager_deletion_vars"),
+        ignored_attrs=("sub_block", "skip_eager_deletion_vars", OVERWRITES_OUTER),
         pure=never,
         kernel=_while,
         control=Control("X", "Out", loops=True),

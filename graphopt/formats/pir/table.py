@@ -210,7 +210,7 @@ _SEQUENCES = [
          "scale_weights=Scale_weights:f32[] force_fp32_output:bool"),
     form("fused_embedding_fc_lstm", "Ids Embeddings WeightH Bias H0 C0", out=_LSTM_RESULTS,
          attrs=f"{_LSTM} use_seq:bool"),
-    form("lod_reset", "X Y", attrs="target_lod:i32[] append:bool"),
+    form("lod_reset", "X Y", attrs="target_lod:i32[] append:bool", when=lambda op: op.inputs.get("Y")),
     form("im2sequence", "X Y", attrs="kernels:i32[] strides:i32[] paddings:i32[] out_stride:i32[]"),
     form("sequence_pool", "X", out="Out MaxIndex", attrs="is_test:bool pooltype:str pad_value:f32"),
     form("viterbi_decode", "Input Transition Length", out="Scores Path", attrs="include_bos_eos_tag:bool"),

@@ -135,6 +135,8 @@ def read_before_overwrite(value: Value, op: Op) -> object:
     has overwritten their input. A copy is never fused, so it keeps its place."""
     if not value.is_state or value.escapes or value.kind != "tensor" or value.type.dtype != "float32":
         return False
+    if not op.block.graph.has_names and not value.persistable:  # A JSON loop overwrites nothing.
+        return False
     later = [each for each in value.writers if each.block is op.block and each.position > op.position]
     return later and value not in op.writes and not _depends_on(min(later, key=lambda each: each.position), op)
 

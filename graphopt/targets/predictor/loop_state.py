@@ -7,6 +7,7 @@ for plain (pd_op_to_kernel_pass).
 
 from ...ir import Op, Value
 from ...ops import is_loop, is_pure
+from ...ops.control import OVERWRITES_OUTER
 from ...ops.traits import FILL
 from ...rewrite import Rewriter, rule
 from .barriers import on_any_ir
@@ -45,6 +46,14 @@ def _copied_from(state: Value, reader: Op) -> Value | None:
     return (
         copy.input("X") if is_loop_state and copy and copy.type == "assign" and not copy.input("X").is_state else None
     )
+
+
+@rule("while")
+def carry_overwritten_values(loop: Op, rewrite: Rewriter) -> None:
+    """constant_folding_pass takes a counter that the body overwrites for a constant, so the loop never ends."""
+    if OVERWRITES_OUTER in loop.attrs:
+        rewrite.drop_attributes(loop, [OVERWRITES_OUTER])
+        rewrite.describe("made loop variables of the values that the body overwrites")
 
 
 def make_loop_state_plain(rewrite: Rewriter) -> None:

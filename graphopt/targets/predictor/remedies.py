@@ -20,6 +20,7 @@ OLD_IR_REPAIRS = (
     Remedy(_INTERPOLATION, plain_kernels.interpolate_on_plain_kernel, since=(3, 3)),
 )
 NEW_IR_REPAIRS = (
+    Remedy("a loop that overwrites its counter never ends", loop_state.carry_overwritten_values, since=(3, 0)),
     _CHANNELS_LAST,
     _LOOP_STATE,
     Remedy(_INTERPOLATION, resizing.RULES, since=(3, 3)),

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from ....ir import Op, Value
 from ....ops.build import holder
+from ....ops.control import OVERWRITES_OUTER
 from ....ops.traits import COMPARISON
 from ...format import MalformedError
 from ..attributes import LAYER_PATH, SPELLING_ONLY
@@ -143,7 +144,7 @@ def _while(reader: Reader, json: Json) -> None:
     for variable, cell in zip(carried, cells):
         reader.absorbed.add(reader.assign(variable, cell.value))
         cell.value = variable
-    op = _control_op(reader, json, "while", {"Condition": [more]}, {})
+    op = _control_op(reader, json, "while", {"Condition": [more]}, {OVERWRITES_OUTER: True} if cells else {})
     with _inside(reader, op):
         for argument, variable in zip(body["args"], variables, strict=True):
             reader.bind(argument["#"], Cell(variable))
@@ -225,6 +226,8 @@ def _assign_all(reader: Reader, targets: list[Value], sources: list[Value]) -> l
     changing = {target for target, _ in pairs}
     saved = {source: reader.new_value_like(f"{source.name}.old", source) for _, source in pairs if source in changing}
     for source, copy in saved.items():
+        # The copy is never written to a file, so it claims no sizes.
+        copy.declared = copy.declared and copy.declared._replace(shape=(-1,) * copy.declared.rank)
         reader.assign(copy, source)
     return [reader.assign(target, saved.get(source, source)) for target, source in pairs]
 

@@ -110,12 +110,24 @@ def _array_write(writer: Writer, op: Op) -> None:
 
 def _assign(writer: Writer, op: Op) -> None:
     source, target = op.input("X"), op.output("Out")
-    if not target.persistable and all(each.block is target.block for each in target.writers):
+    if not (target.persistable or _is_carried(target) or _only_saves_for_yield(op)):
         return write_op(writer, op)
     id = writer.id_of(source)
     if not target.persistable and _needs_copy(source, target, op):
         (id,) = writer.add("1.assign", [id], [writer.types[id]], [named(LAYER_PATH, SPELLING_ONLY, "str")])
     writer.bind(target, id)
+
+
+def _is_carried(value: Value) -> bool:
+    return any(each.block is not value.block for each in value.writers)
+
+
+def _only_saves_for_yield(assign: Op) -> bool:
+    """Whether a copy only keeps a loop variable's old value for another. A yield passes them all at once."""
+    source, copy = assign.input("X"), assign.output("Out")
+    if not _is_carried(source) or copy.is_state or is_guard(assign):
+        return False
+    return all(each.type == "assign" and _is_carried(each.output("Out")) for each in copy.readers)
 
 
 def _needs_copy(source: Value, target: Value, assign: Op) -> bool:
