@@ -52,7 +52,7 @@ class Decoder(nn.Layer):
         out, h = paddle.zeros_like(x), x[:, 0]
         blank = out + 1
         for t in range(paddle.shape(x)[1]):
-            if t % 2 == 0:
+            if t % 2 == 0:  # noqa: SIM108 (the statement is what exports as `if`)
                 h = paddle.tanh(self.linear(h))
             else:
                 h = h + x[:, t]

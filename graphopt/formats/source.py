@@ -15,6 +15,7 @@ from .foreign import EXPORT_AGAIN, describe_foreign, looks_like_weights
 from .format import HEAD_BYTES, MalformedError, TooNewError
 from .layout import PARAMS_SUFFIX, Layout, locate, stem_of, twins_of, weight_file
 from .os_errors import reporting_os_errors
+from .pir import PIR
 from .program_desc import PROGRAM_DESC
 from .registry import PROGRAM_FILE_NAMES, format_named, likeliest_format, recognize
 from .weight_info import info_path, needs_info, reuse_listed_names
@@ -102,8 +103,8 @@ class Source:
 
     @property
     def info_file(self) -> Path | None:
-        """The description of the weights for `paddle.jit.load`, if the model came with one."""
-        if self.layout is None:
+        """The description of the weights for `paddle.jit.load`, if the model came with one. JSON needs none."""
+        if self.layout is None or self.layout.program.suffix == PIR.suffix:
             return None
         params = (self.layout.params, self.layout.program.with_name(stem_of(self.layout.program) + PARAMS_SUFFIX))
         return next((info_path(path) for path in params if path and info_path(path).is_file()), None)

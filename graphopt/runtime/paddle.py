@@ -129,9 +129,9 @@ class Paddle:
 
 def _pack_job(job: Job) -> dict[str, Any]:
     calls = [{n: (t.data.dtype.name, t.data.shape, t.data.tobytes(), t.lod) for n, t in c.items()} for c in job.calls]
-    setting, program = SETTINGS[job.setting], job.files[0]
+    setting = SETTINGS[job.setting]
     steps = setting.steps
-    if steps is not None and (program.suffix == PIR.suffix or (program / PIR.folder_program).exists()):
+    if steps is not None and job.files[0].suffix == PIR.suffix:
         steps += setting.json_steps
     return job._asdict() | {"files": list(map(str, job.files)), "setting": steps, "calls": calls}
 

@@ -7,6 +7,7 @@ from ...ir import Graph
 from ..format import Format, Model
 from ..layout import PARAMS_SUFFIX
 from ..os_errors import reporting_os_errors
+from ..pir import PIR
 from ..registry import DEFAULT_FORMAT
 from ..weight_info import info_path, write_info
 from ..weights import write_records
@@ -37,10 +38,10 @@ def write_for_jit_load(model: Model, prefix: Path, with_info: bool) -> Path:
 
 def write_for_predictor(model: Model, prefix: Path, with_info: bool = False) -> list[Path]:
     """Write a model, and return the arguments for `paddle.inference.Config`."""
-    if model.stored_values():
+    if model.stored_values() or model.format is PIR:
         write_for_jit_load(model, prefix, with_info)
         return [prefix.with_name(prefix.name + suffix) for suffix in (model.format.suffix, PARAMS_SUFFIX)]
-    # Paddle 2.6 loads a model that has no weights only from a folder.
+    # Paddle 2.6 loads a ProgramDesc that has no weights only from a folder.
     with reporting_os_errors(_REMEDY, prefix):
         write_file(prefix / model.format.folder_program, lambda file: file.write(model.encode()))
     return [prefix]
