@@ -18,6 +18,7 @@ PROGRAMS = {
     "bias-off-the-channels": CONV + "y = add(~c, ?[6]) {axis=3}",
     "reshape-of-onednn-image": CONV + "r = reshape2(~c) {shape=[0, 8, -1]}; t = transpose2(r) {axis=[0, 2, 1]}; "
     "feed k: float32[-1,8,3]; y = matmul_v2(t, k)",
+    "product-of-onednn-image": CONV + "y = matmul_v2(~c, ?[1,1,6,3])",
     "product-with-itself": STACK + "s = scale(x) {scale=2.0}; y = matmul_v2(~s, s)",
     "leaky-relu-after-convolution": CONV + "y = leaky_relu(~c)",
     "computed-bias": ROWS + "p = matmul_v2(x, ?[8,8]); m = reduce_mean(x) {keep_dim=True}; y = add(~p, m)",
@@ -25,7 +26,7 @@ PROGRAMS = {
     "second-scale": FC + "a = relu(f); s = scale(a) {scale=2.0}; y = scale(~s) {scale=3.0}",
     "cut-of-blocked-image": IMAGE + "c = conv2d_transpose(x, ?[8,8,3,3]); [a, b] = split(~c) {num=2, axis=1}; "
     "y = elementwise_mul(a, b)",
-    "scale-of-integers": ROWS + "i = cast(x) {out_dtype=2}; j = add(i, i); y = scale(~j) {scale=2.0}",
+    "fusion-off-float32": ROWS + "i = cast(x) {out_dtype=2}; j = add(i, i); y = scale(~j) {scale=2.0}",
     "nearest-on-plain-kernel": CONV + "y = nearest_interp_v2(c) {scale=[1.5, 1.5], interp_method='nearest'}",
     "prelu-as-onednn-expects": ROWS + "a = tanh(x); y = prelu(a, ?[1]) {data_format='NC'}",
     "keep-out-of-place": ROWS + "a = tanh(x); s = silu(a); y = elementwise_mul(s, a)",

@@ -70,4 +70,6 @@ def target_for(graph: Graph, options: Options) -> Target:
     if options.release and options.release < (3, 0) and (target.on_new_ir or not graph.has_names):
         remedy = "another --target" if graph.has_names else "--format pdmodel"
         raise GraphoptError(f"--paddle-version {options.paddle_version} has no new IR. Give 3.0 or later, or {remedy}.")
-    return target if graph.has_names else _on_new_ir(target)
+    if graph.has_names:
+        return target
+    return replace(_on_new_ir(target), accepts_scale_of=guards.predictor_accepts_scale_of)  # Lite reads no JSON.

@@ -201,8 +201,13 @@ def keep_a_weight(rewrite: Rewriter) -> None:
 
 
 def accepts_scale_of(value: Value) -> bool:
-    """Lite's conv_scale_fuse_pass crosses an activation, and Paddle's matmul_scale_fuse_pass changes any weight."""
-    return not (is_fused_activation(value) or value.made_by(MATMUL))
+    """Lite's conv_scale_fuse_pass crosses an activation."""
+    return predictor_accepts_scale_of(value) and not is_fused_activation(value)
+
+
+def predictor_accepts_scale_of(value: Value) -> bool:
+    """matmul_scale_fuse_pass changes any weight."""
+    return not value.made_by(MATMUL)
 
 
 def adds_false_bias(value: Value, add: Op) -> bool:
