@@ -117,3 +117,11 @@ def test_paddle_2_verifies_only_a_conversion(python, exports, paddles):
     arguments = "optimize", exports / "lstm_op", "--python", python, "--dry-run"
     assert "cannot load JSON programs" in run(*arguments).text
     assert "paddle 2" in run(*arguments, "--format", "pdmodel").text.partition("Verification passed on")[2]
+
+
+@pytest.mark.parametrize("name", ["gru_loop", "plain_loop"])
+def test_a_loop_that_no_pass_changes_still_ends(name, exports, paddles, tmp_path):
+    result = graphopt.optimize(exports / name, passes=["buffer-reuse"], runtime="builtin")
+    assert any("never ends" in fault for fault, _ in result.report.fitting.repairs)
+    result.save(tmp_path)
+    assert_same(results(paddles[0], tmp_path, "default"), results(paddles[0], exports / name, "reference"))

@@ -62,7 +62,7 @@ class PassManager:
         passes = [each for each in self._passes if self._may_run(each)]
         rewriting = [each for each in passes if not each.chooses_names]
         self._run_to_fixed_point(rewriting)
-        if passes or self._run.withdrawn:  # With no pass at all, the user has asked for the program as it is.
+        if self._passes:  # With no pass at all, the user has asked for the program as it is.
             self._fit(rewriting, [each for each in passes if each.chooses_names])
 
     def _fit(self, rewriting_passes: Sequence[Pass], naming_passes: Sequence[Pass]) -> None:

@@ -23,6 +23,7 @@ NEW_IR_REPAIRS = (
     Remedy("a loop that overwrites its counter never ends", loop_state.carry_overwritten_values, since=(3, 0)),
     _CHANNELS_LAST,
     _LOOP_STATE,
+    Remedy("a loop that overwrites its counter never ends", loop_state.count_in_loop_variable, since=(3, 0)),
     Remedy(_INTERPOLATION, resizing.RULES, since=(3, 3)),
     _NEAREST,
     _PRELU,
