@@ -34,7 +34,13 @@ class Program:
         for _ in range(self.random.randint(4, 24)):
             self.step()
         fetches = [*self.unread][-3:] + self.random.sample([*self.values][1:], self.random.random() < 0.2)
-        self.text = "\n".join([*self.declarations, *self.lines, "fetch " + ", ".join(dict.fromkeys(fetches))])
+        fetches = list(dict.fromkeys(fetches))
+        if self.random.random() < 0.5:  # As paddle.jit.save ends a program.
+            self.lines += [
+                f"save_infer_model/scale_{index}.tmp_0 = scale({name})" for index, name in enumerate(fetches)
+            ]
+            fetches = [f"save_infer_model/scale_{index}.tmp_0" for index in range(len(fetches))]
+        self.text = "\n".join([*self.declarations, *self.lines, "fetch " + ", ".join(fetches)])
 
     def name(self):
         self.count += 1
@@ -63,10 +69,12 @@ class Program:
     def step(self):
         x, kind = self.pick()
         steps = [self.activation, self.activation, self.affine, self.affine, self.binary, self.binary, self.copy]
+        steps += [self.plain_kernel, self.broadcast, self.halves]
         if isinstance(kind, Image):
             steps += [self.convolution] * 4 + [self.concat, self.gate, self.resize, self.shuffle, self.head]
+            steps += [self.channels_last, self.pixel_mlp]
         else:
-            steps += [self.linear] * 3 + [self.attention, self.norm]
+            steps += [self.linear] * 3 + [self.attention, self.norm, self.pooled_mlp]
         if not self.indent and self.random.random() < 0.4:
             steps += [self.loop, self.branch]
         name, kind = self.random.choice(steps)(x, kind)
@@ -79,6 +87,52 @@ class Program:
         mode = self.random.choice(["upscale_in_train", "downgrade_in_infer"])
         dropout = f"dropout({x}) {{is_test=True, dropout_prob=0.25, dropout_implementation='{mode}'}}"
         return self.op(self.random.choice([f"assign({x})", f"scale({x})", dropout])), kind
+
+    def plain_kernel(self, x, kind):
+        """Ops that have no oneDNN kernel, or have one only for some ranks and axes."""
+        axis = self.random.choice([1, 2])
+        choices = [
+            f"silu({x})",
+            f"hard_sigmoid({x})",
+            f"sin({x})",
+            f"flip({x}) {{axis=[{axis}]}}",
+            f"softmax({x}) {{axis={axis}}}",
+            f"layer_norm({x}) {{begin_norm_axis=1, epsilon=0.001}}",
+            f"prelu({x}, {self.weight(1)})",
+        ]
+        return self.op(self.random.choice(choices)), kind
+
+    def broadcast(self, x, kind):
+        mean = self.op(f"reduce_mean({x}) {{dim=[{self.random.randrange(3)}], keep_dim=True}}")
+        y, _ = self.pick(lambda other: other == kind and type(other) is type(kind))
+        return self.op(f"elementwise_add({', '.join(self.random.sample([y, mean], 2))})"), kind
+
+    def halves(self, x, kind):
+        axis, (a, b) = 1 if isinstance(kind, Image) else 2, (self.name(), self.name())
+        if kind[0] % 2:
+            return self.activation(x, kind)
+        self.lines.append(f"{self.indent}[{a}, {b}] = split({x}) {{num=2, axis={axis}}}")
+        return self.op(f"concat([{b}, {self.op(f'sigmoid({a})')}]) {{axis={axis}}}"), kind
+
+    def channels_last(self, x, kind):
+        weight = self.matrix(kind.channels, kind.channels, 1, 1, fan_in=kind.channels)
+        return self.transposed(x, lambda y: self.op(f"conv2d({y}, {weight}) {{data_format='NHWC'}}")), kind
+
+    def pixel_mlp(self, x, kind):
+        """A product of rank 4, as in ConvNeXt."""
+        return self.transposed(x, lambda y: self.project(y, kind.channels, kind.channels)), kind
+
+    def transposed(self, x, layer):
+        y = self.op(f"{self.random.choice(ACTIVATIONS)}({layer(self.op(f'transpose2({x}) {{axis=[0, 2, 3, 1]}}'))})")
+        return self.op(f"transpose2({y}) {{axis=[0, 3, 1, 2]}}")
+
+    def pooled_mlp(self, x, kind):
+        """Layers of rank 2, which Paddle may chain on a plain kernel."""
+        y = rows = self.op(f"reduce_mean({x}) {{dim=[1]}}")
+        for _ in range(self.random.randint(1, 3)):
+            y = self.op(f"relu({self.project(y, kind.width, kind.width)})")
+        gate = self.op(f"softmax({self.op(f'elementwise_add({y}, {rows})')})")
+        return self.op(f"elementwise_mul({x}, {self.op(f'unsqueeze2({gate}) {{axes=[1]}}')})"), kind
 
     def affine(self, x, kind):
         size, axis = (kind.channels, 1) if isinstance(kind, Image) else (kind.width, 2)
