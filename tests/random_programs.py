@@ -248,5 +248,7 @@ class Program:
 
     def branch(self, x, kind):
         state = self.op(f"assign({x})")
-        taken = self.op(f"fill_constant() {{shape=[1], dtype=0, value={self.random.randrange(2)}.0}}")
+        rows = self.op(f"slice({self.op('shape(x)')}) {{axes=[0], starts=[0], ends=[1]}}")
+        limit = self.op(f"fill_constant() {{shape=[1], dtype=2, value={self.random.randrange(3)}.0}}")
+        taken = self.op(f"greater_than({rows}, {limit})")
         return self.block(f"conditional_block(Cond={taken}) {{is_scalar_condition=True}}:", state, kind)

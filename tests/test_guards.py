@@ -29,6 +29,11 @@ PROGRAMS = {
     "fusion-off-float32": ROWS + "i = cast(x) {out_dtype=2}; j = add(i, i); y = scale(~j) {scale=2.0}",
     "nearest-on-plain-kernel": CONV + "y = nearest_interp_v2(c) {scale=[1.5, 1.5], interp_method='nearest'}",
     "prelu-as-onednn-expects": ROWS + "a = tanh(x); y = prelu(a, ?[1]) {data_format='NC'}",
+    "relu-of-shared-norm": IMAGE
+    + "weight v: float32[8] = [1.0]; n = batch_norm(x, ?[8], ?[8], ?[8], v) {is_test=True}; "
+    "r = relu(~n); y = elementwise_mul(r, n)",
+    "product-of-onednn-image": CONV + "y = matmul_v2(~c, x)",
+    "matrix-times-onednn-image": CONV + "y = matmul_v2(~c, ?[6,6])",
     "keep-out-of-place": ROWS + "a = tanh(x); s = silu(a); y = elementwise_mul(s, a)",
 }
 

@@ -11,7 +11,7 @@ from random_programs import Program
 
 from graphopt.formats.text import parse_graph
 
-SEEDS = range(*map(int, os.environ.get("GRAPHOPT_FUZZ_SEEDS", "0:40").split(":")))
+SEEDS = range(*map(int, os.environ.get("GRAPHOPT_FUZZ_SEEDS", "0:60").split(":")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
