@@ -31,6 +31,22 @@ class Recurrent(nn.Layer):
         return self.layer(x)[0]
 
 
+class LastStep(nn.Layer):
+    """A Python loop, of whose list only the last element is read."""
+
+    def __init__(self):
+        super().__init__()
+        self.cell = nn.LSTMCell(WIDTH, WIDTH)
+
+    def forward(self, x):
+        h = c = paddle.zeros([paddle.shape(x)[0], WIDTH])
+        outputs = []
+        for t in range(paddle.shape(x)[1]):
+            _, (h, c) = self.cell(x[:, t], (h, c))
+            outputs.append(h)
+        return outputs[-1]
+
+
 class Swaps(nn.Layer):
     """Loop variables that trade places, and that start from one value."""
 
@@ -111,6 +127,7 @@ MODELS = {
     "lstm_loop": (lambda: Recurrent(nn.RNN(nn.LSTMCell(WIDTH, WIDTH))), STEPS),
     "gru_loop": (lambda: Recurrent(nn.RNN(nn.GRUCell(WIDTH, WIDTH))), STEPS),
     "plain_loop": (lambda: Recurrent(nn.RNN(nn.SimpleRNNCell(WIDTH, WIDTH))), STEPS),
+    "last_step": (LastStep, STEPS),
     "swaps": (Swaps, STEPS),
     "decoder": (Decoder, STEPS),
     "nested": (Nested, STEPS),

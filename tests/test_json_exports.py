@@ -17,7 +17,7 @@ from graphopt.ir import Tensor
 
 CONVERTIBLE = [
     "convolutions", "lstm_op", "lstm_loop", "gru_loop", "plain_loop", "swaps", "decoder", "nested", "overwrites",
-    "counts",
+    "counts", "last_step",
 ]  # fmt: skip
 
 
@@ -88,10 +88,10 @@ def test_without_passes_the_output_is_the_input(name, exports):
     assert graphopt.optimize(exports / name, passes=[], verify=False).program == Source(exports / name).program
 
 
-@pytest.mark.parametrize(("name", "fused"), [("lstm_loop", "1.fused_embedding_fc_lstm"), ("gru_loop", "1.rnn")])
-def test_loops_are_fused(name, fused, exports):
+@pytest.mark.parametrize("name", ["lstm_loop", "gru_loop", "last_step"])
+def test_loops_are_fused(name, exports):
     names = op_names(graphopt.optimize(exports / name, require=["lstm-fusion"], verify=False).program)
-    assert (names[fused], names["1.while"]) == (1, 0)
+    assert (names["1.fused_embedding_fc_lstm"] + names["1.fusion_lstm"] + names["1.rnn"], names["1.while"]) == (1, 0)
 
 
 def test_an_endless_loop_is_repaired_whatever_the_passes(exports, paddles, tmp_path):

@@ -145,6 +145,8 @@ DAMAGE = {
     "deep JSON": (lambda data: data.replace(b"[]", b"[" * 10**5 + b"]" * 10**5, 1), "nested too deeply"),
     "deep blocks": (lambda data: data.replace(b'"ops":[', b'"ops":[' + nested_regions(70)), "over 64 deep"),
     "no ops": (lambda data: data.replace(b'"ops"', b'"oops"'), "a part of it is missing"),
+    "wrong sort": (lambda data: data.replace(b'i32","D":1}', b'i32","D":"1"}'), 'type i32 holds "1"'),
+    "no operands": (lambda data: data.replace(b'"I":[],', b""), "op 1.data lacks"),
     "one id twice": (lambda data: data.replace(b'{"%":2,', b'{"%":1,'), "defined twice"),
     "one name twice": (lambda data: data.replace(b'"b"]', b'"w"]'), "have the name w"),
     "huge": (lambda data: data.replace(b"[4,4,1,1]", b"[4,4,1000000,1000000]"), "over 1 TiB"),

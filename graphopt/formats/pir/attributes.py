@@ -9,6 +9,7 @@ from typing import Any
 
 from ...ir import DTYPE_CODES, DTYPES
 from ...ops.common import float32
+from ..format import MalformedError
 from .document import Json
 
 LAYER_PATH = "struct_name"  # Says which layer made an op. A ProgramDesc calls it `op_namescope`.
@@ -23,7 +24,11 @@ _PYTHON_TYPES = {"bool": bool, "i32": int, "i64": int, "f32": float, "f64": floa
 def read_attribute(tagged: Json) -> Any:
     """A dtype becomes Paddle's code for it, or -1. A value of an unknown kind becomes bytes, which no rule matches."""
     match tagged["#"]:
-        case "0.a_bool" | "0.a_i32" | "0.a_i64" | "0.a_str" | "1.a_intarray" | "1.a_place":
+        case "0.a_bool" | "0.a_i32" | "0.a_i64" | "0.a_str" | "1.a_intarray" as tag:
+            if not suits(tagged["D"], tag[4:]):
+                raise MalformedError(f"an attribute of type {tag[4:]} holds {json.dumps(tagged['D'])[:40]}")
+            return tagged["D"]
+        case "1.a_place":
             return tagged["D"]
         case "0.a_f32" | "0.a_f64":
             return _SPECIAL_FLOATS[tagged["VD"].upper()] if "VD" in tagged else float(tagged["D"])

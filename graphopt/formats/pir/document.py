@@ -51,7 +51,7 @@ def block_of(region: Json) -> Json:
 
 
 def operand_ids(op: Json) -> list[int]:
-    return [operand["%"] for operand in op.get("I", ())]
+    return [] if op["#"] == "p" else [operand["%"] for operand in op["I"]]
 
 
 def results_of(op: Json) -> list[Json]:

@@ -7,7 +7,7 @@ assigns to at its end. An outer value that an inner op overwrites is carried in 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ....ir import Op, Value
+from ....ir import Op, TensorType, Value
 from ....ops.build import holder
 from ....ops.control import OVERWRITES_OUTER
 from ....ops.traits import COMPARISON
@@ -16,6 +16,7 @@ from ..attributes import LAYER_PATH, SPELLING_ONLY
 from ..document import Json, block_of, operand_ids, overwritten_ids
 from ..origins import Else, Translated
 from ..types import TENSOR
+from .operands import constant_numbers
 from .ops import add_op, attributes_of, read_op, read_shape64, remaining_attrs
 from .reader import Cell, Reader, is_variable
 
@@ -124,6 +125,19 @@ def _array_write(reader: Reader, json: Json) -> None:
     op.origin = Translated(json)
     add_op(reader, op)
     reader.bind(json["O"][0]["%"], reader.cells[array])
+
+
+def _array_element(reader: Reader, json: Json) -> None:
+    """array[-1] -> read_from_array(array, len(array) - 1), and the like"""
+    array, start = map(reader.value, operand_ids(json))
+    numbers = constant_numbers(reader, start)
+    if numbers is None or len(numbers) != 1 or numbers[0] >= 0 or start.declared != TensorType("int64", (1,)):
+        return read_op(reader, json)
+    reader.absorbed.add(reader.producers[start])
+    length, index = (reader.new_value_like(f"{array.name}.{role}", start) for role in ("length", "index"))
+    reader.emit("lod_array_length", {"X": [array]}, length)
+    reader.emit("scale", {"X": [length]}, index, {"bias": float(numbers[0])})
+    reader.emit("read_from_array", {"X": [array], "I": [index]}, reader.define(json["O"][0], "array_read")[0])
 
 
 # Control flow
@@ -245,5 +259,6 @@ _READERS: dict[str, Callable[[Reader, Json], None]] = {
     "1.fetch": _fetch,
     "1.if": _if,
     "1.shape64": read_shape64,
+    "1.slice_array_dense": _array_element,
     "1.while": _while,
 }

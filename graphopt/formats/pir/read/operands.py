@@ -47,7 +47,7 @@ def absorb_bias_reshape(reader: Reader, op: Op) -> None:
 
 
 def _read_number(reader: Reader, operand: Number, value: Value, inputs: Slots, attrs: dict[str, Any]) -> bool:
-    numbers = _constant(reader, value)
+    numbers = constant_numbers(reader, value)
     if numbers is not None and len(numbers) == 1:
         attrs[operand.attr] = float(numbers[0]) if "float" in operand.dtype else int(numbers[0])
         reader.absorbed.add(reader.producers[value])
@@ -62,7 +62,7 @@ def _read_ints(
 ) -> bool:
     if not is_list:
         whole, producer = values[0], reader.producers.get(values[0])
-        if producer and (numbers := _constant(reader, whole)) is not None:
+        if producer and (numbers := constant_numbers(reader, whole)) is not None:
             attrs[operand.attr] = [int(number) for number in numbers]
             reader.absorbed.add(producer)
             return True
@@ -75,7 +75,7 @@ def _read_ints(
     if not operand.each or not _are_numbers(reader, values):
         return False
     inputs[operand.each] = values
-    attrs[operand.attr] = [int((_constant(reader, value) or [_UNKNOWN])[0]) for value in values]
+    attrs[operand.attr] = [int((constant_numbers(reader, value) or [_UNKNOWN])[0]) for value in values]
     return True
 
 
@@ -83,7 +83,7 @@ def _are_numbers(reader: Reader, values: list[Value]) -> bool:
     return all(each.declared and each.declared.shape in ((), (1,)) and not reader.may_change(each) for each in values)
 
 
-def _constant(reader: Reader, value: Value) -> list[Any] | None:
+def constant_numbers(reader: Reader, value: Value) -> list[Any] | None:
     """The elements of a list of literals, or of a single filled number."""
     op = reader.producers.get(value)
     if op is None or op.type not in ("fill_constant", "assign_value") or op.reads:

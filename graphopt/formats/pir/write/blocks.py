@@ -208,17 +208,13 @@ def _loop_type(writer: Writer, variable: Value) -> Json:
 def _if(writer: Writer, op: Op) -> None:
     """Both branches are written where the second stands. A pass may have removed either."""
     then = op.origin.then if isinstance(op.origin, Else) and op.origin.then in writer.graph else op
-    if then is op and _has_else(op):
+    if op in writer.first_branches:
         return
     results = {value: writer.type_of(value) for value in _carried(then, op) if value.readers}
     condition = writer.id_of(then.input("Cond"))
     blocks = then.blocks[0], None if then is op else op.blocks[0]
     regions = [_region(writer, block, list(results), {}) for block in blocks]
     _add_control_op(writer, "1.if", then, [condition], results)["regions"] = regions
-
-
-def _has_else(op: Op) -> bool:
-    return any(isinstance(each.origin, Else) and each.origin.then is op for each in op.block.ops)
 
 
 def _only_chooses_else(op: Op) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from ....errors import BrokenGraphError
 from ....ir import Graph, TensorType, Value, declaration
 from ..document import Json
+from ..origins import Else
 from ..types import NO_TYPE, list_type, write_type
 
 
@@ -16,6 +17,7 @@ class Writer:
         self.parameters: list[Json] = []  # They open the top block.
         self.ids: dict[Value, int] = {}
         self.types: dict[int, Json] = {}
+        self.first_branches = {op.origin.then for op in graph.ops() if isinstance(op.origin, Else)}
         self._result_ids, self._argument_ids = itertools.count(1), itertools.count(-1, -1)
         self._regions = itertools.count(1)
 
