@@ -32,8 +32,6 @@ PROGRAMS = {
     "relu-of-shared-norm": IMAGE
     + "weight v: float32[8] = [1.0]; n = batch_norm(x, ?[8], ?[8], ?[8], v) {is_test=True}; "
     "r = relu(~n); y = elementwise_mul(r, n)",
-    "product-of-onednn-image": CONV + "y = matmul_v2(~c, x)",
-    "matrix-times-onednn-image": CONV + "y = matmul_v2(~c, ?[6,6])",
     "keep-out-of-place": ROWS + "a = tanh(x); s = silu(a); y = elementwise_mul(s, a)",
 }
 

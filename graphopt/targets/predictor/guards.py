@@ -56,12 +56,6 @@ def relu_of_shared_norm(value: Value, op: Op) -> object:
     return value.made_by("batch_norm") and not value.sole_reader
 
 
-@keeps_apart(on_any_ir, MATMUL)
-def product_of_onednn_image(value: Value, op: Op) -> object:
-    """oneDNN's matmul kernel reads its operands as plain, whatever their layout. `fc` and `mul` convert theirs."""
-    return not op.input("Y").persistable and may_have_onednn_layout(value)
-
-
 @keeps_apart(on_any_ir, "clip")
 def clip_by_tensors(value: Value, op: Op) -> object:
     """Every activation pass takes the bounds of a `clip` from its attributes."""
@@ -251,7 +245,6 @@ AGAINST_WRONG_RESULTS = (
     second_activation,
     activation_across_concat,
     relu_of_shared_norm,
-    product_of_onednn_image,
     clip_by_tensors,
     scale_of_shared_product,
     add_after_reshaped_product,

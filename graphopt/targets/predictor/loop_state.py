@@ -6,7 +6,7 @@ for plain (pd_op_to_kernel_pass).
 """
 
 from ...ir import Op, Value
-from ...ops import attr, is_loop, is_pure, result
+from ...ops import is_loop, is_pure
 from ...ops.control import OVERWRITES_OUTER
 from ...ops.traits import FILL
 from ...rewrite import Rewriter, rule
@@ -37,16 +37,6 @@ def read_ahead_of_copy(op: Op, rewrite: Rewriter) -> None:
     if sources and is_pure(op):
         slots = {slot: values for slot, values in op.inputs.items() if not sources.keys().isdisjoint(values)}
         rewrite.update(op, **{slot: [sources.get(each, each) for each in values] for slot, values in slots.items()})
-
-
-@rule("increment")
-def count_in_loop_variable(op: Op, rewrite: Rewriter) -> None:
-    """A JSON `nn.RNN` counts by overwriting a constant. constant_folding_pass folds the test of it, so the loop hangs.
-
-    Any JSON program that has changed is written with its counters as loop variables, which are no constants.
-    """
-    if not rewrite.graph.has_names and op.block.owner and is_loop(op.block.owner):
-        rewrite.replace(result(op), rewrite.emit("scale", X=op.input("X"), bias=attr(op, "step")))
 
 
 def _copied_from(state: Value, reader: Op) -> Value | None:

@@ -51,12 +51,6 @@ def broadcast_bias(value: Value, op: Op) -> object:
     return adds_false_bias(value, op)
 
 
-@keeps_apart(on_new_ir, MATMUL)
-def matrix_times_onednn_image(value: Value, op: Op) -> object:
-    """The new IR leaves a product without a bias to oneDNN's matmul kernel, which reads any layout as plain."""
-    return not fc_layer_of(op) and any(layout_sources(value, new_ir=True))
-
-
 @keeps_apart(as_second_reader, "scale")
 def second_scale(value: Value, op: Op) -> object:
     """operator_scale_onednn_fuse_pass replaces a scale that is fused into an `fc` already."""
@@ -143,7 +137,6 @@ GUARDS = (
     computed_bias,
     image_added_to_product,
     broadcast_bias,
-    matrix_times_onednn_image,
     second_scale,
     fusion_read_in_block,
     copy_into_state,

@@ -11,25 +11,26 @@ _CHANNELS_LAST = Remedy("oneDNN goes wrong after a channels-last op", put_channe
 _LOOP_STATE = Remedy("the state of a loop changes its layout between steps", loop_state.make_loop_state_plain)
 _NEAREST = Remedy("oneDNN's nearest interpolation picks other pixels", plain_kernels.nearest_on_plain_kernel)
 _PRELU = Remedy("oneDNN misreads this form of prelu", plain_kernels.prelu_as_onednn_expects)
+_ADAPTIVE_POOL = Remedy(
+    "oneDNN's adaptive pool is wrong once the image's size changes", plain_kernels.adaptive_pool_on_plain_kernel
+)
 
 OLD_IR_REPAIRS = (
     _CHANNELS_LAST,
     _LOOP_STATE,
     _NEAREST,
     _PRELU,
+    _ADAPTIVE_POOL,
     Remedy(_INTERPOLATION, plain_kernels.interpolate_on_plain_kernel, since=(3, 3)),
 )
 NEW_IR_REPAIRS = (
     Remedy("a loop that overwrites its counter never ends", loop_state.carry_overwritten_values, since=(3, 0)),
     _CHANNELS_LAST,
     _LOOP_STATE,
-    Remedy("a loop that overwrites its counter never ends", loop_state.count_in_loop_variable, since=(3, 0)),
     Remedy(_INTERPOLATION, resizing.RULES, since=(3, 3)),
     _NEAREST,
     _PRELU,
-    Remedy(
-        "oneDNN's adaptive pool is wrong once the image's size changes", plain_kernels.adaptive_pool_on_plain_kernel
-    ),
+    _ADAPTIVE_POOL,
 )
 
 SLOW_LAYERS = Remedy("Paddle would join these layers on a slow kernel", guards.chained_layers)
