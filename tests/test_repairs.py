@@ -136,3 +136,33 @@ def test_the_new_ir_shares_no_names_and_holds_only_what_is_live(check):
     assert len(set(names)) == len(names)
     assert "frees each value" in missed(result)
     assert result.report.after.memory.peak_bytes == result.report.after.memory.floor_bytes
+
+
+def test_packed_heads_get_a_product_each(repaired):
+    result = repaired("""
+        feed x: float32[-1,-1,8]
+        weight w: float32[8,24]
+        weight b: float32[24]
+        product = matmul_v2(x, w)
+        layer = elementwise_add(product, b)
+        packed = reshape2(layer) {shape=[0, -1, 3, 2, 4]}
+        parts = transpose2(packed) {axis=[2, 0, 3, 1, 4]}
+        q = slice(parts) {axes=[0], decrease_axis=[0], starts=[0], ends=[1]}
+        k = slice(parts) {axes=[0], decrease_axis=[0], starts=[1], ends=[2]}
+        v = slice(parts) {axes=[0], decrease_axis=[0], starts=[2], ends=[3]}
+        scaled = scale(q) {scale=0.5}
+        keys = transpose2(k) {axis=[0, 1, 3, 2]}
+        scores = matmul_v2(scaled, keys)
+        weights = softmax(scores)
+        y = matmul_v2(weights, v)
+        fetch y
+    """)
+    assert [op_counts(result)[type] for type in ("slice", "scale", "transpose2")] == [0, 0, 3]
+
+
+def test_interpolation_of_a_volume(repaired):
+    repaired("""
+        feed x: float32[-1,2,3,4,5]
+        y = nearest_interp_v2(x) {interp_method='nearest', align_corners=False, scale=[2.0, 1.5, 2.0]}
+        fetch y
+    """)

@@ -2,6 +2,7 @@
 
 from graphopt.pipeline import Pass
 
+from .attention import split_packed_heads
 from .gating import factor_gate
 from .layout import fold_pad_into_convolution, merge_reshapes, merge_transposes, transpose_without_squeezing
 from .linear_maps import merge_consecutive_linears, merge_parallel_linears, merge_sibling_convolutions
@@ -13,6 +14,7 @@ ALGEBRA = Pass(
     rules=(
         merge_transposes,
         merge_reshapes,
+        split_packed_heads,
         transpose_without_squeezing,
         fold_pad_into_convolution,
         factor_gate,
