@@ -1,4 +1,4 @@
-"""Writes summary.svg: what `graphopt optimize` prints for the example model.
+"""Writes summary.svg: what `graphopt optimize` prints for the example export. It needs Paddle 3.
 
 usage: make_summary.py
 """
@@ -6,7 +6,6 @@ usage: make_summary.py
 import io
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,11 +14,13 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-COMMAND = "graphopt optimize examples/model.pb"
+COMMAND = "graphopt optimize build/exported"
 DOCS = Path(__file__).parent
 
 with tempfile.TemporaryDirectory() as folder:
-    shutil.copytree(DOCS.parent / "examples", Path(folder, "examples"), ignore=shutil.ignore_patterns("*.opt*"))
+    subprocess.run(
+        [sys.executable, DOCS.parent / "examples/pipeline/export.py", f"{folder}/build/exported/model"], check=True
+    )
     env = os.environ | {"FORCE_COLOR": "1", "NO_COLOR": "", "TERM": "xterm", "COLUMNS": "80"}
     output = subprocess.check_output([sys.executable, "-m", *COMMAND.split()], cwd=folder, env=env, text=True)
 

@@ -84,8 +84,10 @@ def test_pipeline_exports_optimizes_and_gates(tmp_path):
     env = os.environ | {"PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])}
     done = subprocess.run([EXAMPLES / "pipeline/run.sh"], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done
-    assert "Verification passed on paddle" in (tmp_path / "build/report.md").read_text()
-    assert (tmp_path / "build/deploy/model.pdmodel").exists()
+    report = (tmp_path / "build/report.md").read_text()
+    assert "Verification passed on paddle" in report and "pdiparams.info" not in report
+    deployed = tmp_path / "build/deploy/model.json"
+    assert "Latency" in spawn("bench", deployed, deployed, "--setting", "paddleocr").out
 
 
 @pytest.mark.parametrize("script", sorted(EXAMPLES.glob("make_*.py")), ids=lambda path: path.name)

@@ -8,5 +8,5 @@ python "$(dirname "$0")/export.py" "$build/exported/model"
 
 graphopt optimize "$build/exported" -o "$build/deploy" \
     --runtime paddle --python python --require-verified \
-    --require affine-folding --max-memory 1.5MiB --max-size 100KiB \
+    --require lstm-fusion --max-memory 1.5MiB --max-size 150KiB \
     --report "$build/report.md" --report "$build/report.html"

@@ -83,8 +83,9 @@ class PassManager:
         for each in naming_passes:
             self._run_pass(each)
         target.check_names(graph)
-        for type in sorted({op.type for op in graph.ops()} & target.jit_load_refuses - self._input_op_types):
-            self.fitting.advice[_NO_JIT_LOAD.format(type)] = None
+        if graph.has_names:  # Only a ProgramDesc has a .pdiparams.info.
+            for type in sorted({op.type for op in graph.ops()} & target.jit_load_refuses - self._input_op_types):
+                self.fitting.advice[_NO_JIT_LOAD.format(type)] = None
 
     def _may_run(self, each: Pass) -> bool:
         if each.chooses_names and self._run.target.on_new_ir:

@@ -69,9 +69,10 @@ def _require_runnable(paddle: Paddle, name: str, files: list[Path], setting: str
     try:
         paddle.run(files, setting, [call], timeout=hang_limit(reference))
     except PaddleFailure as failure:
+        plainer = "reference" if setting == "no-onednn" else "no-onednn or reference"
         raise GraphoptError(
             f"on {paddle.name} {SETTINGS[setting].description}, {name} {failure}. "
-            "Choose another --setting, such as no-onednn or reference."
+            f"Choose another --setting, such as {plainer}."
         ) from None
 
 
