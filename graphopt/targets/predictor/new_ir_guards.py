@@ -79,7 +79,9 @@ def transpose_after_squeeze(value: Value, op: Op) -> object:
 def fusion_read_in_block(value: Value, op: Op) -> object:
     """The passes that fuse these into a product or into arithmetic put the new op after a block that reads it."""
     is_fused = value.sole_reader and value.made_by(MATMUL, ARITHMETIC, "batch_norm", "softplus")
-    return is_fused and not ends_convolution(value) and any(each.blocks for each in result(op).readers)
+    if not is_fused or ends_convolution(value):
+        return False
+    return any(each.blocks and each is not op.block.owner for each in result(op).readers)
 
 
 @keeps_apart(on_any_ir, "assign")
