@@ -29,7 +29,7 @@ from .fusions import (
     is_fused_activation,
     next_chained_layer,
 )
-from .layouts import is_plain_unless_fused, may_have_onednn_layout, needs_plain_layout
+from .layouts import is_plain_unless_fused, layout_sources, may_have_onednn_layout, needs_plain_layout
 
 _SMALL_LAYER, _LARGE_LAYER = 100 * 100, 512 * 512  # weight elements
 
@@ -263,5 +263,5 @@ AGAINST_WRONG_RESULTS = (
 
 def needs_copy(copy: Op) -> bool:
     """Whether a copy brings an image into the plain layout for an output, or for kernels that are slow in another."""
-    is_conversion = copy.type == "assign" and may_have_onednn_layout(copy.input("X"))
+    is_conversion = copy.type == "assign" and any(layout_sources(copy.input("X"), unguarded=True))
     return is_conversion and (result(copy).is_output or needs_plain_layout(result(copy)))

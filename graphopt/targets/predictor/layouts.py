@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from ...ir import Graph, Op, Value
 from ...ops import attr, is_channels_last
 from ...ops.traits import ARITHMETIC, CONVOLUTION, INTERPOLATION, TRANSPOSED_CONVOLUTION
+from ...ops.unary import is_guard
 from ...rewrite import is_constant
 from .fusions import POST_OPS, is_fused_away
 
@@ -26,10 +27,13 @@ def has_channels_last(graph: Graph) -> bool:
     return any(map(is_channels_last, graph.ops()))
 
 
-def layout_sources(value: Value, first_operands_only: bool = False, new_ir: bool = False) -> Iterator[Op]:
+def layout_sources(
+    value: Value, first_operands_only: bool = False, new_ir: bool = False, unguarded: bool = False
+) -> Iterator[Op]:
     """The convolutions whose layout `value` may have.
 
     Unless it is fused into a convolution, an op of two images gives its result the layout of the first.
+    With `unguarded`, the answer is what it was before any guard was added.
     """
     found = {value: None} if len(value.type.shape or ()) >= 4 else {}
     pending = list(found)
@@ -37,7 +41,8 @@ def layout_sources(value: Value, first_operands_only: bool = False, new_ir: bool
         for op in pending.pop().writers:
             if op.is_a(*_CHOOSES_LAYOUT):
                 yield op
-            elif _keeps_layout(op) or (op.type == "dropout" and not new_ir):  # The old IR removes it.
+            # The old IR removes a dropout.
+            elif _keeps_layout(op) or (op.type == "dropout" and not new_ir) or (unguarded and is_guard(op)):
                 operands = _images(op)[:1] if first_operands_only else _images(op)
                 pending += [each for each in operands if each not in found]
                 found.update(dict.fromkeys(operands))
