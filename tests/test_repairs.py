@@ -166,3 +166,8 @@ def test_interpolation_of_a_volume(repaired):
         y = nearest_interp_v2(x) {interp_method='nearest', align_corners=False, scale=[2.0, 1.5, 2.0]}
         fetch y
     """)
+
+
+@pytest.mark.parametrize("op", ["floor(a)", "dropout(a) {dropout_prob=0.2, is_test=True}"])
+def test_an_output_does_not_overwrite_what_others_read(repaired, op):
+    repaired(f"feed x: float32[-1,8]\na = tanh(x)\ny = {op}\nz = concat([a, x]) {{axis=1}}\nfetch y, z")

@@ -1,7 +1,7 @@
 """Keeps programs away from the faults of Paddle 3's new IR under oneDNN, which is how PaddleOCR 3 runs them."""
 
 from ...ir import Graph, Op, Value, declaration
-from ...ops import attr, is_loop, main_input, result
+from ...ops import attr, is_identity, is_loop, main_input, result
 from ...ops.traits import ARITHMETIC, BINARY, FILL, MATMUL, POINTWISE, TRANSPOSED_CONVOLUTION
 from ...rewrite import Rewriter, is_constant, rule
 from .barriers import as_second_reader, keeps_apart, on_any_ir, on_new_ir
@@ -104,25 +104,25 @@ def cut_of_blocked_image(value: Value, op: Op) -> object:
     return any(source.type in TRANSPOSED_CONVOLUTION for source in layout_sources(value, new_ir=True))
 
 
-@rule(POINTWISE, BINARY, "where", "cumsum", "tril_triu", "assign", "affine_channel", "set_value")
+@rule(POINTWISE, BINARY, "where", "cumsum", "tril_triu", "assign", "dropout", "affine_channel", "set_value")
 def keep_out_of_place(op: Op, rewrite: Rewriter) -> None:
     """inplace_pass lets a plain kernel overwrite the plain view of a oneDNN result, though others have yet to read it.
 
     It leaves an op alone whose result has an open dim after the first, so one is declared open. That costs nothing.
     """
-    out = result(op)
+    out, x = result(op), op.optional_input("X") or main_input(op)
     declared = declaration(out)
-    if (
-        (out.type.dtype == "float32" and op.is_a(*_STAYS_OUT_OF_PLACE))
-        or out.keeps_name
-        or -1 in declared.dims[1:]
-        or declared.dims in ((), (-1,))
-    ):
+    is_safe = (out.type.dtype == "float32" and op.is_a(*_STAYS_OUT_OF_PLACE)) or (
+        op.type == "dropout" and is_identity(op)
+    )
+    if is_safe or -1 in declared.dims[1:] or declared.dims in ((), (-1,)) or not _may_be_shared_onednn_result(x):
         return
-    if _may_be_shared_onednn_result(op.optional_input("X") or main_input(op)):
+    if not out.keeps_name:
         axis = 1 if declared.rank == 3 else declared.rank - 1  # Where it can, it spares the channels.
         rewrite.redeclare(out, declared._replace(shape=(*declared.dims[:axis], -1, *declared.dims[axis + 1 :])))
         rewrite.describe(f"declared a dim of {out.name} open, so that Paddle 3 does not compute it in place")
+    elif rewrite.target.on_new_ir and not out.is_state and op.type != "assign" and op.inputs.get("X") == [x]:
+        rewrite.update(op, X=on_any_ir(rewrite, x))  # An output keeps its dims, so this copy gets the open one.
 
 
 def _may_be_shared_onednn_result(value: Value) -> bool:
