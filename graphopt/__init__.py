@@ -6,18 +6,20 @@ from typing import TYPE_CHECKING
 from .errors import GraphoptError
 
 __all__ = [
-    "Benchmark", "Difference", "GraphoptError", "Inspection", "Report", "Result", "Verification", "bench", "diff",
-    "inspect", "optimize", "verify",
+    "Benchmark", "Difference", "GraphoptError", "Inspection", "Profile", "Report", "Result", "Verification", "bench",
+    "diff", "inspect", "optimize", "profile", "verify",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
     from .api.comparison import bench, diff, verify
     from .api.inspection import inspect
     from .api.optimization import optimize
+    from .api.profiling import profile
     from .api.result import Result
     from .report.difference import Difference
     from .report.inspection import Inspection
     from .report.model import Report
+    from .report.profile import Profile
     from .runtime.bench import Benchmark
     from .runtime.verdict import Verification
 else:
@@ -25,6 +27,8 @@ else:
         **dict.fromkeys(("bench", "diff", "verify"), ".api.comparison"),
         "inspect": ".api.inspection",
         "optimize": ".api.optimization",
+        "profile": ".api.profiling",
+        "Profile": ".report.profile",
         "Result": ".api.result",
         "Difference": ".report.difference",
         "Inspection": ".report.inspection",

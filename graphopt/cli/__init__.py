@@ -14,6 +14,7 @@ from ..report.wording import printable
 from .compare import bench, diff, verify
 from .describe import inspect, list_passes
 from .optimize import optimize
+from .profile import profile
 
 
 class _BadInput(click.ClickException):
@@ -50,7 +51,7 @@ def _explain(error: Exception) -> str:
 @click.group(
     "graphopt",
     cls=_Commands,
-    commands=[optimize, list_passes, inspect, diff, verify, bench],
+    commands=[optimize, list_passes, inspect, diff, verify, bench, profile],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="graphopt", prog_name="graphopt", message="%(prog)s %(version)s")

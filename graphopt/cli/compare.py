@@ -11,9 +11,8 @@ from .parameters import (
     batch_size_option,
     checking_options,
     json_option,
-    python_option,
+    measuring_options,
     require_verified_option,
-    shapes_option,
 )
 from .progress import Progress
 
@@ -71,16 +70,7 @@ def diff(context: click.Context, /, first: str, second: str, as_json: bool) -> N
 @click.command()
 @click.argument("first", metavar="A")
 @click.argument("second", metavar="B")
-@python_option
-@shapes_option("--input-shape", "input_shapes", "Measure with this input size. Repeatable.")
-@batch_size_option("Bring N rows or sequences in every call (default 1).")
-@click.option(
-    "--setting",
-    metavar="NAME",
-    default="default",
-    help="The predictor: default, paddleocr, memory-optim, no-onednn or no-ir.",
-)
-@click.option("--seconds", type=click.FloatRange(0.01, 600), metavar="S", default=2, help="Time each model this long.")
+@measuring_options
 @json_option
 def bench(first: str, second: str, as_json: bool, **options: Any) -> None:
     """Measure two models side by side on real Paddle.

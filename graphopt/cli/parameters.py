@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -66,17 +67,31 @@ require_verified_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def checking_options(command: Command) -> Command:
-    options: list[Decorator] = [
-        click.option(
-            "--runtime",
-            type=click.Choice(["builtin", "paddle"]),
-            help="Verify on this alone. By default: builtin, and Paddle too if it is installed.",
-        ),
-        python_option,
-        shapes_option("--check-shape", "check_shapes", "Verify with this input size. Repeatable."),
-        click.option("--check-data", metavar="FILE.npz", callback=_load_arrays, help="Verify with these inputs."),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+def _together(*options: Decorator) -> Decorator:
+    return lambda command: functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), command)
+
+
+checking_options = _together(
+    click.option(
+        "--runtime",
+        type=click.Choice(["builtin", "paddle"]),
+        help="Verify on this alone. By default: builtin, and Paddle too if it is installed.",
+    ),
+    python_option,
+    shapes_option("--check-shape", "check_shapes", "Verify with this input size. Repeatable."),
+    click.option("--check-data", metavar="FILE.npz", callback=_load_arrays, help="Verify with these inputs."),
+)
+measuring_options = _together(
+    python_option,
+    shapes_option("--input-shape", "input_shapes", "Measure with this input size. Repeatable."),
+    batch_size_option("Bring N rows or sequences in every call (default 1)."),
+    click.option(
+        "--setting",
+        metavar="NAME",
+        default="default",
+        help="The predictor: default, paddleocr, memory-optim, no-onednn or no-ir.",
+    ),
+    click.option(
+        "--seconds", type=click.FloatRange(0.01, 600), metavar="S", default=2, help="Time each model this long."
+    ),
+)

@@ -1,12 +1,23 @@
-"""Memory over the course of a program, as SVG."""
+"""The charts of the HTML reports."""
 
 from collections.abc import Iterator, Sequence
 
 from ..targets.predictor.memory import MemoryEstimate
+from .markup import tag
 from .wording import size
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 80, 36, 780, 240
 _GRID_LINES = 4
+
+
+def bar_chart(bars: Sequence[tuple[str, float, str]]) -> str:
+    """Each bar is a label, a length and the text at its end."""
+    longest = max((length for _, length, _ in bars), default=0) or 1
+    rows = (
+        f'{tag("span", label)}<div class="bar" style="width:{length / longest:.1%}"></div>{tag("span", text, "number")}'
+        for label, length, text in bars
+    )
+    return f'<div class="bars">{"".join(rows)}</div>'
 
 
 def memory_plot(before: MemoryEstimate, after: MemoryEstimate) -> str:

@@ -19,6 +19,10 @@ def size(count: int) -> str:
     return f"{count / 1024**power:.1f} {_UNITS[power]}" if power else f"{count} B"
 
 
+def milliseconds(seconds: float, digits: int = 2) -> str:
+    return f"{seconds * 1000:,.{digits}f} ms"
+
+
 def change(before: float, after: float) -> str:
     """The change as a percentage, or nothing if that rounds to 0. Only a drop to zero shows as -100%."""
     percent = round(100 * (after - before) / before) if before else 0

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,16 @@ class PaddleFailure(Exception):
         self.kind = kind
 
 
+class Event(NamedTuple):
+    """Paddle reports each tensor that an op wrote, just after the op."""
+
+    type: str  # The op's, after fusion. The new IR adds a dialect and a position, as in "pd_op.add_:12".
+    name: str  # The tensor's. The new IR makes up its own.
+    shape: tuple[int, ...]
+    kernels: Sequence[tuple[str, str]]  # Each oneDNN primitive that ran since the last event, with its implementation.
+    seconds: float  # CPU time since the last event
+
+
 @dataclass(frozen=True)
 class PaddleRun:
     outputs: list[dict[str, Tensor]]  # for each call
@@ -47,6 +57,7 @@ class PaddleRun:
     call_seconds: float  # CPU time of the fastest timed call
     peak_bytes: int  # the most that Paddle had allocated, weights excluded
     total_seconds: float  # CPU time of the whole job
+    events: list[Event]  # of the last call, if the job traces
 
 
 class Job(NamedTuple):
@@ -57,6 +68,7 @@ class Job(NamedTuple):
     calls: Sequence[Call]
     timeout: float = 600  # Seconds of CPU time, so that a busy machine does not look like a hang.
     time_for: float = 0
+    trace: Literal["times", "kernels"] | None = None  # Give events for this purpose, instead of outputs.
 
 
 def hang_limit(reference: PaddleRun) -> float:
@@ -102,10 +114,10 @@ class Paddle:
         return format is not PIR or not self.version.startswith("2.")
 
     def run(
-        self, files: Sequence[Path], setting: str, calls: Sequence[Call], timeout: float = 600, time_for: float = 0
+        self, files: Sequence[Path], setting: str, calls: Sequence[Call], timeout: float = 600, **options: Any
     ) -> PaddleRun:
         """Run one `Job`. Raises `PaddleFailure` if it gives no result."""
-        (answer,) = self.run_all([Job(files, setting, calls, timeout, time_for)])
+        (answer,) = self.run_all([Job(files, setting, calls, timeout, **options)])
         if isinstance(answer, PaddleFailure):
             raise answer
         return answer
@@ -140,7 +152,8 @@ def _unpack_answer(answer: dict[str, Any]) -> PaddleRun | PaddleFailure:
     if "failure" in answer:
         return PaddleFailure(FailureKind[answer["failure"]], answer.get("detail", ""))
     outputs = [{name: _unpack(*packed) for name, packed in call.items()} for call in answer.pop("outputs")]
-    return PaddleRun(outputs, **answer)
+    events = list(map(Event._make, answer.pop("events")))
+    return PaddleRun(outputs, events=events, **answer)
 
 
 def _unpack(dtype: str, shape: tuple[int, ...], raw: bytes, lod: list[list[int]]) -> Tensor:

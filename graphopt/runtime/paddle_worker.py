@@ -13,13 +13,16 @@ import multiprocessing
 import multiprocessing.connection
 import os
 import pickle
+import re
 import signal
 import sys
+import tempfile
 import time
 from typing import Any
 
 _MOST_AT_ONCE = 4  # Each holds a copy of the weights.
 _WALL_SECONDS_PER_CPU_SECOND = 4  # A deadlock uses no CPU time, so there is a limit on both.
+_ONEDNN_KERNEL = re.compile(r",exec,cpu,(\w+),([^,]+),")  # The primitive and its implementation.
 
 
 def _predictor(job: dict[str, Any]) -> Any:
@@ -33,15 +36,57 @@ def _predictor(job: dict[str, Any]) -> Any:
     return inference.create_predictor(config)
 
 
-def _call(predictor: Any, feeds: dict[str, Any]) -> dict[str, Any]:
+def _feed(predictor: Any, feeds: dict[str, Any]) -> None:
     for name, (data, lod) in feeds.items():
         handle = predictor.get_input_handle(name)
         handle.copy_from_cpu(data)
         if lod:
             handle.set_lod([list(level) for level in lod])
+
+
+def _call(predictor: Any, feeds: dict[str, Any]) -> dict[str, Any]:
+    _feed(predictor, feeds)
     predictor.run()
     handles = {name: predictor.get_output_handle(name) for name in predictor.get_output_names()}
     return {name: (handle.copy_to_cpu(), handle.lod()) for name, handle in handles.items()}
+
+
+class _Tracer:
+    """Calls a predictor, and notes each tensor that an op writes, with the CPU time since the one before."""
+
+    def __init__(self, job: dict[str, Any]) -> None:
+        self._logs_kernels = job["trace"] == "kernels"
+        if self._logs_kernels:
+            os.environ["ONEDNN_VERBOSE"] = "1"  # It is read once, so a process that logs cannot also be timed.
+            with tempfile.TemporaryFile() as log:
+                os.dup2(log.fileno(), 1)
+        self._predictor = _predictor(job)
+        self._predictor.register_output_hook(self._note)
+        self.events: list[Any] = []  # The fields of an `Event` from paddle.py, with the least time of any call.
+
+    def __call__(self, feeds: dict[str, Any]) -> dict[str, Any]:
+        earlier, self.events = self.events, []
+        _feed(self._predictor, feeds)
+        self._read_kernels()
+        self._start = time.process_time()
+        self._predictor.run()
+        if len(earlier) == len(self.events):  # A loop that draws random numbers may take more steps, or fewer.
+            for old, new in zip(earlier, self.events):
+                new[-1] = min(old[-1], new[-1])
+        return {}
+
+    def _note(self, type: str, name: str, tensor: Any) -> None:
+        seconds = time.process_time() - self._start
+        self.events.append([type, name, tuple(tensor.shape), self._read_kernels(), seconds])
+        self._start = time.process_time()
+
+    def _read_kernels(self) -> list[tuple[str, str]]:
+        """Empty oneDNN's log, and return the kernels that it named."""
+        if not self._logs_kernels:
+            return []
+        text = os.pread(1, os.lseek(1, 0, os.SEEK_CUR), 0).decode(errors="replace")
+        os.lseek(1, 0, os.SEEK_SET)
+        return _ONEDNN_KERNEL.findall(text)
 
 
 def _jit_load(job: dict[str, Any]) -> Any:
@@ -81,7 +126,8 @@ def _run_job(job: dict[str, Any]) -> dict[str, Any]:
         for c in job["calls"]
     ]
     start = time.process_time()
-    call = _jit_load(job) if job["setting"] is None else functools.partial(_call, _predictor(job))
+    tracer = _Tracer(job) if job["trace"] else None
+    call = tracer or (_jit_load(job) if job["setting"] is None else functools.partial(_call, _predictor(job)))
     load_seconds = time.process_time() - start
     loaded = core.host_memory_stat_current_value("Allocated", 0)
     outputs = [call(feeds) for feeds in calls]
@@ -96,6 +142,7 @@ def _run_job(job: dict[str, Any]) -> dict[str, Any]:
         "call_seconds": min(times, default=0.0),
         "peak_bytes": core.host_memory_stat_peak_value("Allocated", 0) - loaded,
         "total_seconds": time.process_time(),
+        "events": tracer.events if tracer else [],
     }
 
 
