@@ -17,6 +17,7 @@ from .wording import counted, milliseconds, printable, shapes, short_list, tally
 _TYPE_HEADER = ("Time", "Share", "Op type", "Ops", "Kernels")
 _OP_HEADER = ("Time", "Share", "Op", "Kernel", "Shapes and source")
 _NOTE = "Times are the best seen, in CPU time on one thread. Ops are those that Paddle ran, after its fusions."
+_LOOP_NOTE = "This executor reports a loop as one op. On Paddle 3, --setting new-executor times the ops inside."
 _MOST_BARS = 15
 
 
@@ -79,7 +80,7 @@ class Profile:
             if len(rows) > top:
                 screen.paragraph(f"and {counted(len(rows) - top, noun)}; --top N shows them", "dim")
         screen.line()
-        screen.paragraph(_NOTE, "dim")
+        screen.paragraph(self._note(), "dim")
 
     def html(self) -> str:
         return page(self.model, self._sections())
@@ -87,7 +88,7 @@ class Profile:
     def _sections(self) -> Iterator[str]:
         yield tag("h1", f"Profile of {self.model}")
         yield tag("p", f"{self._conditions()}. {self._totals()}")
-        yield tag("p", _NOTE, "note")
+        yield tag("p", self._note(), "note")
         yield tag("h2", "By op type")
         bars = [(each.type, each.seconds) for each in self.types]
         if rest := bars[_MOST_BARS:]:
@@ -102,8 +103,12 @@ class Profile:
         return f"{self.runtime}, {self.setting} setting, {shapes(self.input_shapes)}"
 
     def _totals(self) -> str:
-        traced = f"{counted(len(self.ops), 'op')}: {milliseconds(self.op_seconds)}"
-        return f"A call takes {milliseconds(self.latency_seconds)}. Timed one by one, its {traced}."
+        traced = f"{milliseconds(self.op_seconds)} in {counted(len(self.ops), 'op')}"
+        return f"A call takes {milliseconds(self.latency_seconds)}. Timed op by op, it takes {traced}."
+
+    def _note(self) -> str:
+        hides_loop = any(op.type == "while" and len(op.model_ops) > 1 for op in self.ops)
+        return f"{_NOTE} {_LOOP_NOTE}" if hides_loop else _NOTE
 
     def _type_rows(self) -> list[tuple[str, ...]]:
         return [(*self._cost(t.seconds), t.type, f"{t.ops:,}", short_list(t.kernels)) for t in self.types]

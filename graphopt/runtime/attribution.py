@@ -5,14 +5,15 @@ which leads to the *last* op of a fusion. The new IR drops the names, so the typ
 *first*. Where several ops fit, as when a memory plan reuses a name, the one that is most nearly ready to run wins.
 """
 
+import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..formats.pir.table import BY_NAME
-from ..ir import Graph, Op, Value
+from ..ir import Block, Graph, Op, Value
 from ..ir.dims import Atom, evaluate
 from ..ops.traits import CONVOLUTION, PRODUCT, TRANSPOSED_CONVOLUTION
 from .paddle import Event
@@ -21,7 +22,9 @@ Shape = tuple[int, ...]
 
 _NEW_IR_TYPE = re.compile(r"(?:\w+\.)?(\w+?)(?:_instruction)?:\d+")
 _MOST_FUSED = 32  # An op that still waits for more ops than this cannot be the one that ran.
-_HOOK_SECONDS = 2e-5  # The further results of one op are reported within this time.
+_MOST_IN_PLACE = 3  # How many in-place ops, fused into an earlier one, may come before an op under its name.
+# Ops of the new IR that begin as an op of another type.
+_FIRST_OPS = {"if": "conditional_block", "shape64": "shape", "shuffle_channel": "reshape2"}
 
 
 @dataclass
@@ -29,7 +32,7 @@ class Step:
     """An op of the program that Paddle made. One in a loop runs many times."""
 
     type: str
-    anchor: Op | None  # The model's op that it was recognized by. None if Paddle added it.
+    anchor: Op | None  # The model's op that it was recognized by. None if there is none, as when Paddle added it.
     runs: list[list[Event]] = field(default_factory=list)
     ops: list[Op] = field(default_factory=list)  # All the model's ops that it stands for, in order.
 
@@ -44,10 +47,10 @@ def attribute(graph: Graph, events: Sequence[Event], input_shapes: Mapping[str, 
     matcher = _Matcher(graph, input_shapes)
     if any(_NEW_IR_TYPE.fullmatch(event.type) for event in events):
         steps = matcher.by_type(events)
-        matcher.share_out(steps, matcher.sources, matcher.ops)
+        matcher.share_out(steps, anchors_are_first=True)
     else:
         steps = matcher.by_name(events)
-        matcher.share_out(steps, matcher.readers, matcher.ops[::-1])
+        matcher.share_out(steps, anchors_are_first=False)
     return steps
 
 
@@ -69,61 +72,67 @@ def shape_at(value: Value, input_shapes: Mapping[str, Shape]) -> Shape | None:
 def _family(type: str) -> str:
     """One name for an op's types in both IRs, and for the fused ops that begin with it."""
     type = re.sub(r"^(fused|fusion|legacy|pd_op)[_.]|_$", "", type)
+    type = _FIRST_OPS.get(type, type)
     for name, trait in (("conv", CONVOLUTION), ("conv_transpose", TRANSPOSED_CONVOLUTION), ("product", PRODUCT)):
         if type.removesuffix("_bias") in trait:
             return name
     return re.sub(r"(_v)?2$", "", type)
 
 
+def _names(op: Op) -> set[str]:
+    return {value.name for value in op.writes}
+
+
+def _in_order_of_finishing(block: Block) -> Iterator[Op]:
+    for op in block.ops:
+        for inner in op.blocks:
+            yield from _in_order_of_finishing(inner)
+        yield op
+
+
 class _Matcher:
     def __init__(self, graph: Graph, input_shapes: Mapping[str, Shape]) -> None:
         self._input_shapes = input_shapes
-        self.ops = [op for op in graph.root.walk() if not op.is_a("feed", "fetch")]
-        self.sources: dict[Op, list[Op]] = {}  # The last writers of what each op reads.
-        self.readers: dict[Op, list[Op]] = defaultdict(list)
+        self._ops = [op for op in _in_order_of_finishing(graph.root) if not op.is_a("feed", "fetch")]
+        self._sources: dict[Op, list[Op]] = {}  # The last writers of what each op reads.
+        self._readers: dict[Op, list[Op]] = defaultdict(list)
         self._constant: set[Op] = set()  # Paddle may have computed these at load.
         self._done: set[Op] = set()
         writers: dict[Value, Op] = {}
-        for op in self.ops:
-            self.sources[op] = [writers[value] for value in op.reads if value in writers]
-            for source in self.sources[op]:
-                self.readers[source].append(op)
+        for op in self._ops:
+            self._sources[op] = [writers[value] for value in op.reads if value in writers]
+            for source in self._sources[op]:
+                self._readers[source].append(op)
             if all(value.is_weight or writers.get(value) in self._constant for value in op.reads):
                 self._constant.add(op)
             writers.update(dict.fromkeys(op.writes, op))
 
     def by_name(self, events: Sequence[Event]) -> list[Step]:
         writers = defaultdict(list)
-        for op in self.ops:
+        for op in self._ops:
             for value in op.writes:
                 writers[value.name].append(op)
         steps: dict[object, Step] = {}
-        run: list[Event] = []
-        anchor: Op | None = None
-
-        def close_run() -> None:
-            steps.setdefault(anchor or run[0][:2], Step(run[0].type, anchor)).runs.append(run)
-
-        for event in events:
-            named = writers.get(event.name, [])
-            # A fused op has results of its own, of which only their haste tells that they belong to it.
-            continues = anchor in named if anchor and named else event.seconds < _HOOK_SECONDS
-            if run and not (continues and event.type == run[0].type and all(event.name != e.name for e in run)):
-                close_run()
-                run, anchor = [], None
-            run.append(event)
-            if anchor is None:
-                # Only an op in a loop runs again. Of two such, the one that has run less is next.
-                due = [op for op in named if op not in self._done or (op.block.owner and op in steps)]
-                due.sort(key=lambda op: len(steps[op].runs) if op in steps else 0)
-                anchor = self._choose(due, most_waiting=len(self.ops))
-        if run:
-            close_run()
+        step = None
+        for run in _runs_of_old_ir(events, writers):
+            type = run[0].type
+            named = next((writers[event.name] for event in run if event.name in writers), [])
+            # Only an op in a loop runs again. Of two such, the one that has run less is next.
+            due = [op for op in named if op not in self._done or (op.block.owner and op in steps)]
+            due.sort(key=lambda op: len(steps[op].runs) if op in steps else 0)
+            if named and not due and step and step.type == type:  # A fused op kept a result from its middle.
+                step.runs[-1] += run
+                continue
+            alike = [op for op in due if op.type == type]
+            most_waiting = math.inf if any(op.blocks for op in alike) else _MOST_IN_PLACE
+            anchor = self._choose(alike, most_waiting) or self._choose(due, math.inf)
+            step = steps.setdefault(anchor or (type, run[0].name), Step(type, anchor))
+            step.runs.append(run)
         return list(steps.values())
 
     def by_type(self, events: Sequence[Event]) -> list[Step]:
         families = defaultdict(list)
-        for op in self.ops:
+        for op in self._ops:
             families[_family(op.type)].append(op)
         steps: dict[object, Step] = {}
         for run in _runs_of_new_ir(events):
@@ -132,26 +141,35 @@ class _Matcher:
                 type = _NEW_IR_TYPE.sub(r"\1", run[0].type)
                 form = BY_NAME.get(f"1.{type.removesuffix('_')}")
                 family = families[_family(form.type if form else type)]
-                due = [op for op in family if op not in self._done and self._has_size(op, run)]
+                due = [op for op in family if op not in self._done and (op.blocks or self._has_size(op, run))]
                 steps[key] = Step(type, anchor := self._choose(due, _MOST_FUSED))
                 if anchor and (type == "fc" or type.startswith("fused_conv")):
                     self._done.update(self._bias_of(anchor))
             steps[key].runs.append(run)
         return list(steps.values())
 
-    def share_out(self, steps: list[Step], neighbours: Mapping[Op, list[Op]], order: list[Op]) -> None:
-        """Give each op that did not run on its own to a neighbour's step: the one that ran nearest to it."""
+    def share_out(self, steps: list[Step], anchors_are_first: bool) -> None:
+        """Give each op that did not run on its own to the step of a neighbour."""
         owners = {step.anchor: index for index, step in enumerate(steps) if step.anchor}
-        nearest = max if neighbours is self.sources else min
-        for op in order:
-            found = [owners[each] for each in neighbours[op] if each in owners and each.block is op.block]
-            if found and op not in self._constant:
+
+        def join(op: Op, neighbours: Iterable[Op], nearest: Callable[[list[int]], int]) -> None:
+            found = [
+                owners[each] for each in neighbours if each in owners and each.block is op.block and not each.blocks
+            ]
+            if found and not op.blocks and op not in self._constant:
                 owners.setdefault(op, nearest(found))
-        for op in self.ops:
+
+        for op in self._ops:
+            join(op, (each for each in self._sources[op] if anchors_are_first or _names(each) & _names(op)), max)
+        for op in () if anchors_are_first else reversed(self._ops):
+            join(op, self._readers[op], min)
+            if op.type == "while" and op in owners and owners.keys().isdisjoint(op.blocks[0].ops):
+                owners.update(dict.fromkeys(op.walk(), owners[op]))  # The old executor reports only the whole loop.
+        for op in self._ops:
             if op in owners:
                 steps[owners[op]].ops.append(op)
 
-    def _choose(self, candidates: list[Op], most_waiting: int) -> Op | None:
+    def _choose(self, candidates: list[Op], most_waiting: float) -> Op | None:
         """The candidate that waits for the fewest ops, or the first of those. It and they then count as done."""
         best, needed = None, set()
         for op in candidates:
@@ -164,12 +182,12 @@ class _Matcher:
             self._done |= {best, *needed}
         return best
 
-    def _waits_for(self, op: Op, most: int) -> set[Op] | None:
+    def _waits_for(self, op: Op, most: float) -> set[Op] | None:
         """The ops that `op` depends on and that are not done. None if there are more than `most`."""
         found: set[Op] = set()
         pending = [op]
         while pending and len(found) <= most:
-            new = set(self.sources[pending.pop()]) - found - self._done - self._constant
+            new = set(self._sources[pending.pop()]) - found - self._done - self._constant
             found |= new
             pending += new
         return found if len(found) <= most else None
@@ -181,9 +199,29 @@ class _Matcher:
         return any(shape is None or math.prod(shape) == largest for shape in shapes)
 
     def _bias_of(self, op: Op) -> Iterator[Op]:
-        for reader in self.readers[op]:
-            if reader.is_a("elementwise_add") and set(self.sources[reader]) - self._constant == {op}:
+        for reader in self._readers[op]:
+            if reader.is_a("elementwise_add") and set(self._sources[reader]) - self._constant == {op}:
                 yield reader
+
+
+def _runs_of_old_ir(events: Sequence[Event], writers: Mapping[str, list[Op]]) -> Iterator[list[Event]]:
+    """Groups the results of each op. A fused op may have results of its own, before and after the model's."""
+    for _, alike in itertools.groupby(events, lambda event: event.type):
+        run: list[Event] = []
+        possible: set[Op] = set()  # The ops that write all of the model's names in the run.
+        leading = 0  # How many results come before the first of those names, in each op of this type.
+        for event in alike:
+            named = set(writers.get(event.name, ()))
+            if named and not possible:
+                leading, possible = len(run), named
+            elif named & possible and all(event.name != each.name for each in run):
+                possible &= named
+            elif named:
+                end = max(len(run) - leading, 1)
+                yield run[:end]
+                run, possible = run[end:], named
+            run.append(event)
+        yield run
 
 
 def _runs_of_new_ir(events: Sequence[Event]) -> Iterator[list[Event]]:
