@@ -62,7 +62,7 @@ def test_json_program_and_its_page(tmp_path):
 def test_table_of_a_model_that_reuses_names(tmp_path):
     optimize(CONVNET, "-o", tmp_path)
     text = run("profile", tmp_path, *QUICK, "--input-shape", "image:1,3,32,32", "--top", 99).text
-    assert re.search(r"A call takes [\d.]+ ms.* Op type .* Shapes and source .* -> \[1,", text)
+    assert re.search(r"A call takes [\d.]+ ms.* Op type .* Op Kernel .* -> \[1,", text)
     assert "no match" not in text
 
 

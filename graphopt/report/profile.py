@@ -71,14 +71,13 @@ class Profile:
         screen = screen or Screen()
         screen.paragraph(self._conditions(), "bold")
         screen.paragraph(self._totals())
-        for header, rows, noun, numeric in (
-            (_TYPE_HEADER, self._type_rows(), "more type", (0, 1, 3)),
-            (_OP_HEADER, self._op_rows(), "more op", (0, 1)),
-        ):
-            screen.line()
-            screen.table(header, rows[:top], numeric)
-            if len(rows) > top:
-                screen.paragraph(f"and {counted(len(rows) - top, noun)}; --top N shows them", "dim")
+        screen.line()
+        screen.table(_TYPE_HEADER, self._type_rows()[:top], (0, 1, 3))
+        _show_rest(screen, len(self.types) - top, "more type")
+        screen.line()
+        rows = self._op_rows()[:top]
+        screen.table(_OP_HEADER[:-1], [row[:-1] for row in rows], (0, 1), notes=[row[-1] for row in rows])
+        _show_rest(screen, len(self.ops) - top, "more op")
         screen.line()
         screen.paragraph(self._note(), "dim")
 
@@ -121,6 +120,11 @@ class Profile:
 
     def _share(self, seconds: float) -> str:
         return f"{seconds / (self.op_seconds or 1):.1%}"
+
+
+def _show_rest(screen: Screen, count: int, noun: str) -> None:
+    if count > 0:
+        screen.paragraph(f"and {counted(count, noun)}; --top N shows them", "dim")
 
 
 def _details(op: OpTime) -> str:

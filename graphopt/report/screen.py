@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Collection, Sequence
+from itertools import takewhile
 
 from rich.console import Console
 from rich.text import Text
@@ -29,8 +30,17 @@ class Screen:
         lines = [f"{'' if index else label:{len(label)}} {name}" for index, name in enumerate(names)]
         self._print([line] if len(line) <= self._console.width else lines)
 
-    def table(self, header: Sequence[str], rows: Sequence[Sequence[str]], numeric: Collection[int] = ()) -> None:
-        """Print a table whose last column wraps. Unlike rich's tables, it never cuts a name and is fast when long."""
+    def table(
+        self,
+        header: Sequence[str],
+        rows: Sequence[Sequence[str]],
+        numeric: Collection[int] = (),
+        notes: Sequence[str] = (),
+    ) -> None:
+        """Print a table whose last column wraps. Unlike rich's tables, it never cuts a name and is fast when long.
+
+        `notes` has a text for each row, which goes beneath it from the first column that is not numeric.
+        """
         cells = [list(map(printable, row)) for row in (header, *rows)]
         widths = [max(map(len, column)) for column in zip(*cells)]
 
@@ -40,7 +50,12 @@ class Screen:
             return self._wrap(start, last.rstrip(), len(start)) or [start.rstrip()]
 
         self._print(lay_out(cells[0]), "bold")
-        if rows:
+        if notes:
+            indent = sum(widths[i] + _GAP for i in takewhile(numeric.__contains__, range(len(widths))))
+            for row, note in zip(cells[1:], notes):
+                self._print(lay_out(row))
+                self._print(self._wrap(" " * indent, printable(note), indent), "dim")
+        elif rows:
             self._print([line for row in cells[1:] for line in lay_out(row)])
 
     def _wrap(self, start: str, text: str, hanging_indent: int) -> list[str]:
