@@ -4,6 +4,7 @@ from .affine_folding import AFFINE_FOLDING
 from .algebra import ALGEBRA
 from .buffer_elision import BUFFER_ELISION
 from .constant_folding import CONSTANT_FOLDING
+from .kernels import FAST_KERNELS
 from .memory import BUFFER_REUSE, INPLACE_REUSE
 from .recurrent import LSTM_FUSION
 from .redundancy import REDUNDANCY
@@ -16,6 +17,7 @@ PASSES = [
     CONSTANT_FOLDING,
     AFFINE_FOLDING,
     ALGEBRA,
+    FAST_KERNELS,
     REDUNDANCY,
     INPLACE_REUSE,
     BUFFER_REUSE,

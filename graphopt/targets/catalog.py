@@ -20,6 +20,7 @@ _CPU = Target(
     on_new_ir=False,
     fused_activations=fusions.POST_OPS,
     fuses_bias_into=fusions.TAKES_BIAS,
+    has_channels_innermost=layouts.has_channels_innermost,
     needs_copy=guards.needs_copy,
     accepts_scale_of=guards.accepts_scale_of,
     repairs=remedies.OLD_IR_REPAIRS,

@@ -62,6 +62,7 @@ class Target:
     # Load-time fusions, which rules keep to.
     fused_activations: Set[str]  # The ops that are fused into the convolution or product before them.
     fuses_bias_into: Set[str]  # The convolutions that take in the add of a bias.
+    has_channels_innermost: Callable[[Value], bool]  # Whether an image is in the layout that a convolution leaves.
     needs_copy: Callable[[Op], bool]  # Whether the model is faster with a copy than without it.
     accepts_scale_of: Callable[[Value], bool]  # Whether a `scale` op may read a value.
 

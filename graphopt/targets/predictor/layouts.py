@@ -7,7 +7,7 @@ variable with it (`DenseTensor::set_mem_desc`), and converts the tensor for each
 from collections.abc import Iterator
 
 from ...ir import Graph, Op, Value
-from ...ops import attr, is_channels_last
+from ...ops import attr, is_channels_last, overriding
 from ...ops.traits import ARITHMETIC, CONVOLUTION, INTERPOLATION, TRANSPOSED_CONVOLUTION
 from ...ops.unary import is_guard
 from ...rewrite import is_constant
@@ -50,6 +50,21 @@ def layout_sources(
 
 def may_have_onednn_layout(value: Value) -> bool:
     return any(layout_sources(value))
+
+
+def has_channels_innermost(value: Value) -> bool:
+    """Whether `value` is expected to have a convolution's layout. This decides speed, and never safety."""
+    for _ in range(_LONGEST_WALK):
+        op = value.producer
+        if op is None or len(value.type.shape or ()) < 4:
+            break
+        if op.is_a(*_CHOOSES_LAYOUT):
+            return True
+        is_plain_kernel = op.type in INTERPOLATION and overriding(op, "out_h")
+        if is_plain_kernel or not (_keeps_layout(op) or op.type == "dropout") or not _images(op):
+            break
+        value = _images(op)[0]
+    return False
 
 
 def has_operands_of_one_layout(op: Op) -> bool:
