@@ -5,6 +5,7 @@ from .algebra import ALGEBRA
 from .buffer_elision import BUFFER_ELISION
 from .constant_folding import CONSTANT_FOLDING
 from .kernels import FAST_KERNELS
+from .lookups import LOOKUP_MERGING
 from .memory import BUFFER_REUSE, INPLACE_REUSE
 from .recurrent import LSTM_FUSION
 from .redundancy import REDUNDANCY
@@ -18,6 +19,7 @@ PASSES = [
     AFFINE_FOLDING,
     ALGEBRA,
     FAST_KERNELS,
+    LOOKUP_MERGING,
     REDUNDANCY,
     INPLACE_REUSE,
     BUFFER_REUSE,

@@ -1,0 +1,51 @@
+import pytest
+from harness import op_counts
+
+
+def fields(count, ids, *steps, table=lambda index: "table"):
+    """A program that joins `count` fields. In `steps`, `$` is the result of the step before."""
+    lines = [f"feed ids{index}: {ids}" for index in range(count)]
+    lines += [f"weight {name}: float32[5,3]" for name in dict.fromkeys(map(table, range(count)))]
+    for index in range(count):
+        name = f"ids{index}"
+        for number, step in enumerate(steps):
+            lines.append(f"v{index}_{number} = {step.replace('$', name).replace('TABLE', table(index))}")
+            name = f"v{index}_{number}"
+    parts = ", ".join(f"v{index}_{len(steps) - 1}" for index in range(count))
+    return "\n".join([*lines, f"y = concat([{parts}]) {{axis=1}}", "fetch y"])
+
+
+SEQUENCES = "int64[-1,1] lod=1"
+PADDED = "lookup_table($, TABLE) {padding_idx=2, is_sparse=False}"
+
+
+@pytest.mark.parametrize("pooling", ["SUM", "MAX", "SQRT"])
+def test_pooled_fields_become_one(check, pooling):
+    pool = f"sequence_pool($) {{pooltype='{pooling}', pad_value=0.5, is_test=True}}"
+    counts = op_counts(check(fields(8, SEQUENCES, PADDED, pool)))
+    assert counts["lookup_table"] == counts["sequence_pool"] == 1
+
+
+@pytest.mark.parametrize(
+    ("ids", "steps"),
+    [
+        ("int64[-1,1]", [PADDED]),
+        ("int64[-1]", ["lookup_table_v2($, TABLE)"]),
+        ("int64[-1,2]", ["lookup_table_v2($, TABLE) {padding_idx=1}"]),
+        ("int64[-1,1]", ["lookup_table_v2($, TABLE)", "reshape2($) {shape=[-1, 3]}"]),
+        ("int64[-1,2]", ["lookup_table_v2($, TABLE)", "flatten_contiguous_range($) {start_axis=1, stop_axis=2}"]),
+    ],
+)
+def test_dense_fields_become_one(check, ids, steps):
+    counts = op_counts(check(fields(8, ids, *steps)))
+    assert counts["lookup_table"] + counts["lookup_table_v2"] == 1
+
+
+def test_only_neighbours_in_one_table_merge(check):
+    program = fields(11, "int64[-1,1]", PADDED, table=lambda index: "first" if index < 3 else "second")
+    assert op_counts(check(program))["lookup_table"] == 4
+
+
+def test_a_portable_model_keeps_its_pools(check):
+    program = fields(8, SEQUENCES, PADDED, "sequence_pool($) {is_test=True}")
+    assert op_counts(check(program, target="portable", on_paddle=False))["sequence_pool"] == 8
