@@ -7,6 +7,7 @@ from .constant_folding import CONSTANT_FOLDING
 from .kernels import FAST_KERNELS
 from .lookups import LOOKUP_MERGING
 from .memory import BUFFER_REUSE, INPLACE_REUSE
+from .narrowing import NARROWING
 from .recurrent import LSTM_FUSION
 from .redundancy import REDUNDANCY
 from .strip_debug import STRIP_DEBUG
@@ -19,6 +20,7 @@ PASSES = [
     AFFINE_FOLDING,
     ALGEBRA,
     FAST_KERNELS,
+    NARROWING,
     LOOKUP_MERGING,
     REDUNDANCY,
     INPLACE_REUSE,
