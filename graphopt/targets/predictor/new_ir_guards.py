@@ -100,8 +100,15 @@ def onednn_result_through_block(value: Value, op: Op) -> object:
 
 @keeps_apart(on_new_ir, "split", "slice")
 def cut_of_blocked_image(value: Value, op: Op) -> object:
-    """A transposed convolution writes blocks of channels. oneDNN's cuts raise on those, and only the old IR knows."""
-    return any(source.type in TRANSPOSED_CONVOLUTION for source in layout_sources(value, new_ir=True))
+    """oneDNN's cuts raise on an image in blocks of channels, and only the old IR knows."""
+    return any(map(_may_write_blocks, layout_sources(value, new_ir=True)))
+
+
+def _may_write_blocks(convolution: Op) -> bool:
+    """Transposed and grouped convolutions do, depending on the CPU. A depthwise one does only if it is dilated."""
+    is_depthwise = (convolution.input("Filter").type.shape or ())[1:2] == (1,)
+    is_grouped = attr(convolution, "groups") > 1 and (not is_depthwise or max(attr(convolution, "dilations")) > 1)
+    return is_grouped or convolution.type in TRANSPOSED_CONVOLUTION
 
 
 @rule(POINTWISE, BINARY, "where", "cumsum", "tril_triu", "assign", "dropout", "affine_channel", "set_value")
