@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 from graphopt.ir import Block, Value, common_dims, declaration
+from graphopt.ops import traits
 from graphopt.rewrite import Rewriter
 from graphopt.targets import MemoryModel
 
@@ -26,7 +27,10 @@ def sharing_classes(buffers: list[Buffer], memory: MemoryModel) -> dict[Buffer, 
     classes: dict[Buffer, Hashable] = {}
     for buffer in buffers:
         type = buffer.values[0].type
-        dims = declaration(buffer.values[0]).shape if buffer in seen else type.rank
+        # The new IR fuses a convolution's bias only if the channels are declared, and what is fused takes no memory.
+        is_fused = all(value.made_by(traits.CONVOLUTION) and memory.is_fused_away(value) for value in buffer.values)
+        declared = declaration(buffer.values[0]).shape
+        dims = declared if buffer in seen else (type.rank, (declared or ())[1:2] if is_fused else ())
         classes[buffer] = (type.dtype, len(type.lod), dims)
     return classes
 
