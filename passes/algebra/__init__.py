@@ -2,16 +2,27 @@
 
 from graphopt.pipeline import Pass
 
+from .activations import recognize_activation
 from .attention import split_packed_heads
 from .gating import factor_gate
+from .layer_norms import recognize_layer_norm
 from .layout import fold_pad_into_convolution, merge_reshapes, merge_transposes, transpose_without_squeezing
 from .linear_maps import merge_consecutive_linears, merge_parallel_linears, merge_sibling_convolutions
+from .shuffles import read_unshuffled_channels, write_shuffled_channels
+from .unit_axes import convolve_along_width, keep_unit_axis, squeeze_after_epilogue
 from .upsampling import convolve_before_upsampling, merge_transposed_convolutions, repeat_pixels
 
 ALGEBRA = Pass(
     "algebra",
-    "Merge linear ops, transposes, reshapes and pads, and convolve before upsampling",
+    "Merge linear ops, layout changes and spelt-out functions, and convolve before upsampling",
     rules=(
+        recognize_activation,
+        recognize_layer_norm,
+        keep_unit_axis,
+        squeeze_after_epilogue,
+        convolve_along_width,
+        read_unshuffled_channels,
+        write_shuffled_channels,
         merge_transposes,
         merge_reshapes,
         split_packed_heads,

@@ -60,21 +60,28 @@ def transpose_without_squeezing(last: Op, rewrite: Rewriter) -> None:
 @rule(traits.CONVOLUTION)
 def fold_pad_into_convolution(conv: Op, rewrite: Rewriter) -> None:
     """conv(pad(x)) -> conv(x) with more padding"""
-    found = _zero_padding(conv.input("Input"))
+    padded = conv.input("Input")
+    unsqueeze = padded.made_by("unsqueeze2") if padded.sole_reader else None  # That of a 1-D convolution
+    if unsqueeze and (has_overrides(unsqueeze) or len(attr(unsqueeze, "axes")) != 1):
+        return
+    found = _zero_padding(unsqueeze.input("X") if unsqueeze else padded)
     own = explicit_paddings(conv)
     if found is None or own is None:
         return
     x, borders = found
+    if unsqueeze:
+        x = result(rewrite.clone(unsqueeze, X=x))
+        borders.insert(attr(unsqueeze, "axes")[0] % 4, (0, 0))
     image = borders[1:3] if is_channels_last(conv) else borders[2:]
-    if sum(map(sum, image)) == sum(map(sum, borders)) and min(map(min, borders)) >= 0:
+    if len(borders) == 4 and sum(map(sum, image)) == sum(map(sum, borders)) and min(map(min, borders)) >= 0:
         top, bottom, left, right = (a + b for pair in zip(own, image) for a, b in zip(*pair))
         paddings = [top, left] if (top, left) == (bottom, right) else [top, bottom, left, right]
         rewrite.update(conv, Input=x, paddings=paddings, padding_algorithm="EXPLICIT")
 
 
 def _zero_padding(padded: Value) -> tuple[Value, list[tuple[int, int]]] | None:
-    """The image that `padded` surrounds with zeros, and the border on each of its axes."""
-    # Paddle 2 pads an image by giving it a depth of 1 for pad3d.
+    """The tensor that `padded` surrounds with zeros, and the border on each of its axes."""
+    # Paddle 2 pads an image or a sequence by giving it the unit axes that pad3d needs.
     squeeze = padded.made_by("squeeze2")
     pad = (squeeze.input("X") if squeeze else padded).made_by(traits.PAD)
     if pad is None or not padded.sole_reader or not result(pad).sole_reader or has_overrides(pad):
@@ -85,14 +92,11 @@ def _zero_padding(padded: Value) -> tuple[Value, list[tuple[int, int]]] | None:
     if squeeze:
         unsqueeze = x.made_by("unsqueeze2")
         axes = attr(squeeze, "axes")
-        if (
-            not unsqueeze
-            or len(unsqueeze.reads + squeeze.reads) > 2
-            or len(axes) != 1
-            or attr(unsqueeze, "axes") != axes
-        ):
+        if not unsqueeze or len(unsqueeze.reads + squeeze.reads) > 2 or attr(unsqueeze, "axes") != axes or not axes:
+            return None
+        if len(axes) > 1 and (min(axes) < 0 or axes != sorted(set(axes))):
             return None
         x = unsqueeze.input("X")
-        if any(borders.pop(axes[0])):
+        if any(any(borders.pop(axis)) for axis in reversed(axes)):
             return None
-    return (x, [(int(before), int(after)) for before, after in borders]) if len(borders) == 4 else None
+    return x, [(int(before), int(after)) for before, after in borders]
