@@ -54,7 +54,8 @@ def test_a_transpose_needs_no_squeezing(check):
 
 @pytest.mark.parametrize(("options", "pads"), [("", 0), (", value=1.0", 1), (", mode='reflect'", 1)])
 def test_only_zero_padding_joins_a_convolution(check, options, pads):
-    result = check(f"""
+    result = check(
+        f"""
         feed x: float32[-1,3,-1,-1]
         weight w: float32[4,3,3,3]
         deep = unsqueeze2(x) {{axes=[2]}}
@@ -62,7 +63,9 @@ def test_only_zero_padding_joins_a_convolution(check, options, pads):
         a = squeeze2(padded) {{axes=[2]}}
         y = conv2d(a, w) {{paddings=[1, 0], strides=[2, 2]}}
         fetch y
-    """)
+    """,
+        passes=["algebra"],
+    )
     assert op_counts(result)["pad3d"] == pads
 
 

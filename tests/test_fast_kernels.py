@@ -3,7 +3,7 @@ from harness import body, missed, op_counts
 
 IMAGE = "feed i: float32[-1,3,32,32]\nweight w: float32[8,3,1,1]\nx = conv2d(i, w)\n"
 PLAIN = "feed x: float32[-1,8,32,32]\n"
-FIXED = PLAIN.replace("-1", "2")
+FLIPPED = IMAGE.replace("x =", "c =") + "x = flip(c) {axis=[2]}\n"  # Plain, and never empty.
 
 
 def test_small_powers_become_products(check):
@@ -50,8 +50,56 @@ def test_a_batch_that_may_be_empty_keeps_its_kernel(check):
 
 
 @pytest.mark.parametrize(
-    ("start", "options"), [(IMAGE, {}), (FIXED, {"target": "paddleocr"}), (FIXED, {"paddle_version": "3.3.1"})]
+    ("start", "options"), [(IMAGE, {}), (FLIPPED, {"target": "paddleocr"}), (FLIPPED, {"paddle_version": "3.3.1"})]
 )
 def test_a_softmax_that_is_fast_stays(check, start, options):
     result = check(start + "y = softmax(x) {axis=1}\nfetch y", on_paddle=False, **options)
     assert "softmax" in op_counts(result)
+
+
+@pytest.mark.parametrize("sides", ["32,32", "-1,-1"])
+def test_an_operand_is_expanded_to_a_pattern_that_has_a_kernel(check, sides):
+    result = check(
+        IMAGE.replace("32,32", sides) + "rows = reduce_mean(x) {dim=[3], keep_dim=True}\n"
+        "columns = reduce_mean(x) {dim=[2], keep_dim=True}\nplanes = reduce_max(x) {dim=[2, 3], keep_dim=True}\n"
+        "a = elementwise_mul(x, rows)\nb = elementwise_sub(columns, a)\ny = elementwise_mul(b, planes)\nfetch y"
+    )
+    assert op_counts(result)["expand_v2"] == 2
+
+
+@pytest.mark.parametrize("mode", ["reflect", "replicate"])
+def test_padding_becomes_slices(check, mode):
+    result = check(
+        IMAGE.replace("32,32", "64,64") + "a = unsqueeze2(x) {axes=[2]}\n"
+        f"b = pad3d(a) {{paddings=[2, 1, 0, 2, 0, 0], mode='{mode}'}}\ny = squeeze2(b) {{axes=[2]}}\nfetch y"
+    )
+    assert "pad3d" not in op_counts(result)
+
+
+@pytest.mark.parametrize(("dims", "is_transposed"), [((2, 64, 128), True), ((2, 64, 1, 128), True), ((1, 128), False)])
+def test_a_product_of_many_rows_stays_on_onednn(check, dims, is_transposed):
+    program = f"feed x: float32{list(dims)}\nweight w: float32[128,512]\ny = matmul_v2(x, w)\nfetch y"
+    result = check(program, on_paddle=is_transposed, input_shapes={"x": dims})
+    assert ("trans_y=True" in body(result)) == is_transposed
+
+
+@pytest.mark.parametrize(("start", "expected"), [(PLAIN, "affine_channel"), (IMAGE, "batch_norm")])
+def test_a_norm_in_the_plain_layout_becomes_affine_channel(check, start, expected):
+    result = check(
+        start + "weight a: float32[8]\nweight v: float32[8] = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]\nr = tanh(x)\n"
+        "n = batch_norm(r, v, a, a, v) {is_test=True}\ny = relu(n)\nfetch y"
+    )
+    assert expected in op_counts(result)
+
+
+@pytest.mark.parametrize(("mask", "copies"), [("1,1,8,8", 1), ("1,1,1,8", 0)])
+def test_a_mask_that_the_batch_shares_is_not_fused_into_a_product(check, mask, copies):
+    result = check(f"""
+        feed q: float32[-1,2,8,4]
+        weight mask: float32[{mask}]
+        k = tanh(q)
+        scores = matmul_v2(q, k) {{trans_y=True}}
+        y = elementwise_add(scores, mask)
+        fetch y
+    """)
+    assert op_counts(result)["assign"] == copies

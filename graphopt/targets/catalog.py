@@ -27,7 +27,7 @@ _CPU = Target(
     survey=lambda graph, sizes: Baseline(
         MemoryOptim(graph, sizes), layouts.plain_outputs(graph), new_ir_guards.crashes(graph)
     ),
-    guards=(remedies.SLOW_LAYERS, *remedies.GUARDS),
+    guards=(remedies.SLOW_LAYERS, remedies.SLOW_ADDS, *remedies.GUARDS),
     separate_names=separate_names,
     check_names=check_names,
     memory=MemoryModel(
@@ -57,9 +57,8 @@ _PORTABLE = replace(
 
 
 def _on_new_ir(target: Target) -> Target:
-    return replace(
-        target, on_new_ir=True, repairs=remedies.NEW_IR_REPAIRS, guards=remedies.GUARDS, separate_names=give_own_names
-    )
+    kept = tuple(each for each in target.guards if each is not remedies.SLOW_LAYERS)  # Only the old IR joins them.
+    return replace(target, on_new_ir=True, repairs=remedies.NEW_IR_REPAIRS, guards=kept, separate_names=give_own_names)
 
 
 TARGETS = {target.name: target for target in (_CPU, replace(_on_new_ir(_CPU), name="paddleocr"), _PORTABLE)}

@@ -1,10 +1,11 @@
 """Ops that only move data: two in a row become one, and zero padding joins the convolution behind it."""
 
 from graphopt.ir import Op, Value
-from graphopt.ops import attr, explicit_paddings, has_overrides, is_channels_last, pad_borders, result, traits
+from graphopt.ops import attr, explicit_paddings, has_overrides, is_channels_last, result, traits
 from graphopt.rewrite import Rewriter, rule
 
 from ..common.fusions import require_no_faulty_fusion
+from ..common.padding import image_padding
 from ..common.reshapes import static_target
 
 
@@ -81,22 +82,7 @@ def fold_pad_into_convolution(conv: Op, rewrite: Rewriter) -> None:
 
 def _zero_padding(padded: Value) -> tuple[Value, list[tuple[int, int]]] | None:
     """The tensor that `padded` surrounds with zeros, and the border on each of its axes."""
-    # Paddle 2 pads an image or a sequence by giving it the unit axes that pad3d needs.
-    squeeze = padded.made_by("squeeze2")
-    pad = (squeeze.input("X") if squeeze else padded).made_by(traits.PAD)
-    if pad is None or not padded.sole_reader or not result(pad).sole_reader or has_overrides(pad):
-        return None
-    if pad.attrs.get("mode", "constant") != "constant" or pad.attrs.get("value") or pad.attrs.get("pad_value"):
-        return None
-    x, borders = pad.input("X"), pad_borders(pad, attr(pad, "paddings"))
-    if squeeze:
-        unsqueeze = x.made_by("unsqueeze2")
-        axes = attr(squeeze, "axes")
-        if not unsqueeze or len(unsqueeze.reads + squeeze.reads) > 2 or attr(unsqueeze, "axes") != axes or not axes:
-            return None
-        if len(axes) > 1 and (min(axes) < 0 or axes != sorted(set(axes))):
-            return None
-        x = unsqueeze.input("X")
-        if any(any(borders.pop(axis)) for axis in reversed(axes)):
-            return None
-    return x, [(int(before), int(after)) for before, after in borders]
+    found = image_padding(padded) if padded.sole_reader else None
+    attrs = found.op.attrs if found else {}
+    is_zero = attrs.get("mode", "constant") == "constant" and not (attrs.get("value") or attrs.get("pad_value"))
+    return (found.image, found.borders) if found and is_zero else None

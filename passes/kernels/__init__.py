@@ -2,12 +2,26 @@
 
 from graphopt.pipeline import Pass
 
+from .broadcasts import expand_operand
+from .norms import norm_as_affine_channel
+from .padding import pad_by_slices
 from .pointwise import power_as_product, silu_as_swish
+from .products import transpose_stored_matrix
 from .reductions import mean_as_pool, reduce_in_plain_layout, spell_out_softmax
 
 FAST_KERNELS = Pass(
     "fast-kernels",
     "Replace ops that have a slow CPU kernel with equivalent fast ones",
-    rules=(power_as_product, silu_as_swish, mean_as_pool, reduce_in_plain_layout, spell_out_softmax),
+    rules=(
+        power_as_product,
+        silu_as_swish,
+        mean_as_pool,
+        reduce_in_plain_layout,
+        spell_out_softmax,
+        expand_operand,
+        norm_as_affine_channel,
+        pad_by_slices,
+        transpose_stored_matrix,
+    ),
     targets=("cpu", "paddleocr"),
 )

@@ -6,9 +6,7 @@ from graphopt.rewrite import Rewriter, constant_of, rule
 
 from ..common.fusions import is_in_layer_norm
 from ..common.rounding import require_tolerant_readers
-from .sizes import is_large
-
-_FEWEST_ELEMENTS = 1024  # Below this, calling a oneDNN kernel costs more than it saves.
+from .sizes import FEWEST_ELEMENTS, is_large
 
 
 @rule("pow", "elementwise_pow")
@@ -18,7 +16,7 @@ def power_as_product(op: Op, rewrite: Rewriter) -> None:
     A cube stays, since Paddle's cube of -inf is +inf.
     """
     x, exponent = op.input("X"), _exponent(op)
-    if exponent not in (2, 4) or not is_large(x, rewrite, _FEWEST_ELEMENTS) or is_in_layer_norm(op):
+    if exponent not in (2, 4) or not is_large(x, rewrite, FEWEST_ELEMENTS) or is_in_layer_norm(op):
         return
     y = rewrite.emit("elementwise_mul", X=x, Y=x)
     if exponent == 4:
@@ -30,7 +28,7 @@ def power_as_product(op: Op, rewrite: Rewriter) -> None:
 @rule("silu")
 def silu_as_swish(op: Op, rewrite: Rewriter) -> None:
     """They are one function, but oneDNN has a kernel and fusions only for `swish`."""
-    if is_large(op.input("X"), rewrite, _FEWEST_ELEMENTS):
+    if is_large(op.input("X"), rewrite, FEWEST_ELEMENTS):
         rewrite.replace(result(op), rewrite.emit("swish", X=op.input("X")))
 
 

@@ -5,9 +5,7 @@ from graphopt.ops import attr, has_overrides, result
 from graphopt.rewrite import Rewriter, rule
 
 from ..common.rounding import require_tolerant_readers
-from .sizes import is_large, require_batch
-
-_FEWEST_ELEMENTS = 1024  # The reference kernels take 15 to 80 ns for each, and one more op about 10 us.
+from .sizes import FEWEST_ELEMENTS, is_large, require_batch
 
 
 @rule("reduce_mean")
@@ -41,7 +39,7 @@ def spell_out_softmax(op: Op, rewrite: Rewriter) -> None:
     serve too, but Paddle's own kernel for the last axis turns a NaN into a number.
     """
     x, release = op.input("X"), rewrite.options.release
-    if rewrite.target.on_new_ir or (release and release >= (3, 0)) or not is_large(x, rewrite, 4 * _FEWEST_ELEMENTS):
+    if rewrite.target.on_new_ir or (release and release >= (3, 0)) or not is_large(x, rewrite, 4 * FEWEST_ELEMENTS):
         return
     axis, is_convolved = attr(op, "axis") % x.type.rank, rewrite.target.has_channels_innermost(x)
     is_slow = not is_convolved if axis == 1 else (axis, x.type.rank) == (2, 4)
@@ -58,7 +56,7 @@ def spell_out_softmax(op: Op, rewrite: Rewriter) -> None:
 
 def _reduces_convolved_image(op: Op, rewrite: Rewriter) -> bool:
     x = op.input("X")
-    if has_overrides(op) or not is_large(x, rewrite, _FEWEST_ELEMENTS) or result(op).type.dtype != "float32":
+    if has_overrides(op) or not is_large(x, rewrite, FEWEST_ELEMENTS) or result(op).type.dtype != "float32":
         return False
     return x.type.rank == 4 and rewrite.target.has_channels_innermost(x)
 

@@ -2,15 +2,21 @@
 
 from collections.abc import Callable
 
-from graphopt.ir import Op, Value
+from graphopt.ir import Dim, Op, Value
 from graphopt.ops import traits
 from graphopt.rewrite import Rewriter, Sizes, require
+
+FEWEST_ELEMENTS = 1024  # A slow kernel takes 10 to 80 ns for each, and calling a oneDNN kernel about 10 us.
 
 
 def is_large(value: Value, rewrite: Rewriter, elements: int) -> bool:
     """Whether `value` is a dense float32 tensor that typically has at least so many elements."""
     is_dense = value.type.dtype == "float32" and not value.type.lod
     return is_dense and Sizes(rewrite.graph, rewrite.options.batch_size).nbytes(value) >= 4 * elements
+
+
+def typical(dim: Dim, rewrite: Rewriter) -> int:
+    return Sizes(rewrite.graph, rewrite.options.batch_size).of_dim(dim)
 
 
 def is_convolution(op: Op) -> bool:

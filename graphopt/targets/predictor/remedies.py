@@ -1,7 +1,7 @@
 """Each fault of Paddle's CPU predictor that fitting avoids, with the first release that has it."""
 
 from ..remedy import Remedy
-from . import guards, loop_state, new_ir_guards, plain_kernels, resizing
+from . import guards, loop_state, new_ir_guards, plain_kernels, resizing, slow_fusions
 from .channels_first import put_channels_first
 
 _FUSION = "Paddle would fuse these ops wrongly"
@@ -34,6 +34,9 @@ NEW_IR_REPAIRS = (
 )
 
 SLOW_LAYERS = Remedy("Paddle would join these layers on a slow kernel", guards.chained_layers)
+SLOW_ADDS = Remedy(
+    "Paddle would fuse this add into a product on a slow kernel", slow_fusions.broadcast_added_to_product
+)
 # A barrier for the new IR alone would hide a pattern from the guards of the old IR, so those come first.
 GUARDS = (
     Remedy(_FUSION, guards.AGAINST_WRONG_RESULTS),
