@@ -51,7 +51,9 @@ def spell_out_softmax(op: Op, rewrite: Rewriter) -> None:
     peak = rewrite.emit("reduce_max", X=x, dim=[axis], keep_dim=True)
     powers = rewrite.emit("exp", X=rewrite.emit("elementwise_sub", X=x, Y=peak))
     total = rewrite.emit("reduce_sum", X=powers, dim=[axis], keep_dim=True)
-    rewrite.replace(result(op), rewrite.emit("elementwise_mul", X=powers, Y=rewrite.emit("reciprocal", X=total)))
+    # oneDNN's exp makes an infinity of a NaN. Unlike 1 / total, this quotient turns it back, for the whole row.
+    share = rewrite.emit("elementwise_div", X=total, Y=rewrite.emit("elementwise_mul", X=total, Y=total))
+    rewrite.replace(result(op), rewrite.emit("elementwise_mul", X=powers, Y=share))
 
 
 def _reduces_convolved_image(op: Op, rewrite: Rewriter) -> bool:
