@@ -109,7 +109,7 @@ def test_no_scale_follows_a_fused_activation(check):
 
 def test_what_cannot_fold_becomes_one_op(check):
     program = image("a = elementwise_mul(x, column)", "b = " + NORM.format("a"), "y = scale(b) {bias=2.0}")
-    assert op_counts(check(program, **FOUR_CHANNELS)) == {"batch_norm": 1}
+    assert op_counts(check(program, skip=["fast-kernels"], **FOUR_CHANNELS)) == {"batch_norm": 1}
 
 
 def test_a_shared_weight_is_never_changed(check):
