@@ -32,6 +32,11 @@ PROGRAMS = {
     "relu-of-shared-norm": IMAGE
     + "weight v: float32[8] = [1.0]; n = batch_norm(x, ?[8], ?[8], ?[8], v) {is_test=True}; "
     "r = relu(~n); y = elementwise_mul(r, n)",
+    "sizes-of-one-rank": ROWS + "s = shape(x); n = slice(s) {axes=[0], starts=[0], ends=[1], decrease_axis=[0]}; "
+    "w = fill_constant() {shape=[1], dtype=2, value=8.0}; "
+    "y = fill_constant(ShapeTensorList=[n, w]) {shape=[-1, 8], value=1.0}",
+    "fill-value-as-number": ROWS + "f = fill_constant() {shape=[8], str_value='3'}; y = elementwise_mul(x, f)",
+    "bypass-scratch-weight": ROWS + "weight s: float32[1,8]; s = assign(x); t = tanh(s); y = add(t, x)",
     "keep-out-of-place": ROWS + "a = tanh(x); s = silu(a); y = elementwise_mul(s, a)",
 }
 

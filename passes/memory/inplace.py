@@ -12,6 +12,7 @@ from typing import NamedTuple
 from graphopt.ir import Op, Value
 from graphopt.ops import (
     info_of,
+    marks_output,
     needs_data,
     traits,
 )
@@ -80,6 +81,9 @@ def _pairs(op: Op, memory: MemoryModel) -> list[Pair]:
             pairs.append(Pair(y, pairs[0].output, swapped=True))
     # Fusion removes such an image anyway. In place, Paddle's new IR would not fuse it, and its plain relu is slow.
     if any(len(pair.source.type.shape or ()) == 4 and memory.is_fused_away(pair.source) for pair in pairs):
+        return []
+    # The new IR would keep the `scale` before a fetch, which it otherwise removes, and crash in it on an empty batch.
+    if any(marks_output(reader) for pair in pairs for reader in pair.output.readers):
         return []
     return [pair for pair in pairs if pair.source.type[:3] == pair.output.type[:3]]
 

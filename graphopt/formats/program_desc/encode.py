@@ -51,7 +51,7 @@ def _encode_variables(message: wire.BlockDesc, block: Block) -> None:
         else:
             variable.CopyFrom(origin)
         variable.name = name
-        if origin is not None and (value.persistable or all(v.declared == declared_type(origin) for v in values)):
+        if origin is not None and (value.is_weight or all(v.declared == declared_type(origin) for v in values)):
             continue
         if (desc := tensor_desc(variable)) is not None:
             # Several values may share this name, and the declared dims must be true of them all.

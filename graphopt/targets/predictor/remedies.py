@@ -1,7 +1,7 @@
 """Each fault of Paddle's CPU predictor that fitting avoids, with the first release that has it."""
 
 from ..remedy import Remedy
-from . import guards, loop_state, new_ir_guards, plain_kernels, resizing, slow_fusions
+from . import guards, loop_state, misreadings, new_ir_guards, plain_kernels, resizing, slow_fusions
 from .channels_first import put_channels_first
 
 _FUSION = "Paddle would fuse these ops wrongly"
@@ -15,7 +15,10 @@ _ADAPTIVE_POOL = Remedy(
     "oneDNN's adaptive pool is wrong once the image's size changes", plain_kernels.adaptive_pool_on_plain_kernel
 )
 
+_SCRATCH = Remedy("Paddle takes a weight that each call overwrites for a constant", misreadings.repair_scratch_weights)
+
 OLD_IR_REPAIRS = (
+    _SCRATCH,
     _CHANNELS_LAST,
     _LOOP_STATE,
     _NEAREST,
@@ -24,6 +27,7 @@ OLD_IR_REPAIRS = (
     Remedy(_INTERPOLATION, plain_kernels.interpolate_on_plain_kernel, since=(3, 3)),
 )
 NEW_IR_REPAIRS = (
+    _SCRATCH,
     Remedy("a loop that overwrites its counter never ends", loop_state.carry_overwritten_values, since=(3, 0)),
     _CHANNELS_LAST,
     _LOOP_STATE,
@@ -45,5 +49,8 @@ GUARDS = (
     ),
     Remedy("the new IR would fuse or lay out these ops wrongly", new_ir_guards.GUARDS, since=(3, 0)),
     Remedy("an op would overwrite a oneDNN result that others read", new_ir_guards.keep_out_of_place, since=(3, 0)),
+    Remedy(
+        "the new IR misreads this fill", (misreadings.fill_value_as_number, misreadings.sizes_of_one_rank), since=(3, 0)
+    ),
     Remedy("Paddle cannot read an empty weight file", guards.keep_a_weight),
 )
