@@ -54,7 +54,7 @@ def test_a_large_output_is_computed_in_its_own_variable(check):
 
 @pytest.mark.parametrize(
     ("alias", "status"),
-    [("v = share_data(a)", "skipped"), ("v = reshape2(a) {shape=[-1, 2, 2]}", "passed"), ("v = custom(a)", "skipped")],
+    [("v = share_data(a)", "partial"), ("v = reshape2(a) {shape=[-1, 2, 2]}", "passed"), ("v = custom(a)", "partial")],
 )
 def test_a_buffer_that_may_have_an_alias_is_not_overwritten(check, alias, status):
     program = f"""

@@ -28,7 +28,7 @@ EXAMPLES = {
     "batch_norm": "@ = {type}($, ?[8], ?[8], ?[8], ?[8] = [0.5]) {{is_test=True}}",
     "layer_norm of the last axis": "@ = {type}($, ?[8], ?[8]) {{begin_norm_axis={last}}}",
     "pool": "@ = {type}($) {{ksize=[3, 3], paddings=[1, 1]}}",
-    "nearest": "@ = {type}($) {{out_h=8, out_w=8, interp_method='nearest', align_corners=False}}",
+    "nearest": "@ = {type}($) {{scale=[1.0, 1.0], interp_method='nearest', align_corners=False}}",
     "plain activation": "@ = {type}($)",
     "product by a matrix": "@ = {type}($, ?[8,8]) {columns}",
     "split": "[@, rest] = split($) {{num=2, axis=1}}; @ = concat([rest, @]) {{axis=1}}",

@@ -25,7 +25,8 @@ def transpose_stored_matrix(op: Op, rewrite: Rewriter) -> None:
     if weight.type.rank != 2 or x.type.rank < 2 or any(transposes(op)) or op.attrs.get("alpha", 1) != 1:
         return
     inputs, outputs = map(int, weight.type.dims)
-    if _has_bias(op) or not is_large(y, rewrite, _FEWEST_PRODUCTS // max(inputs, 1)):
+    # On Paddle 3, oneDNN's product with a transposed matrix of one column is garbage.
+    if inputs <= 1 or _has_bias(op) or not is_large(y, rewrite, _FEWEST_PRODUCTS // inputs):
         return
     # An int8 predictor finds a product's scales by its neighbours.
     rewrite.require(all(map(is_understood, [*x.writers, *y.readers])), "it is next to an op that is not understood")
