@@ -116,3 +116,19 @@ def test_a_loop_starts_from_a_plain_copy(check):
     start = expand(CONV + "state = relu(c); early = conv2d(state, ?[8,8,1,1])").removesuffix("fetch y")
     result = check(start + textwrap.dedent(loop) + "fetch y")
     assert [each.rule for each in result.report.fitting.rewrites][:2] == ["start-loop-from-copy", "read-ahead-of-copy"]
+
+
+def test_a_loop_may_overwrite_a_feed_that_onednn_has_read(check):
+    loop = """
+        i = fill_constant() {shape=[1], dtype=3, value=0.0}
+        steps = fill_constant() {shape=[1], dtype=3, value=3.0}
+        more = less_than(i, steps)
+        while(Condition=more):
+          t = tanh(x)
+          x = assign(t)
+          i = increment(i)
+          more = less_than(i, steps)
+        y = elementwise_add(x, early)
+    """
+    result = check(expand(IMAGE + "early = exp(x)").removesuffix("fetch y") + textwrap.dedent(loop) + "fetch y")
+    assert "feed-before-loop" in [each.rule for each in result.report.fitting.rewrites]

@@ -12,6 +12,7 @@ from ...ops import (
     has_overrides,
     is_channels_last,
     is_identity,
+    is_loop,
     marks_output,
     result,
     scale_and_shift,
@@ -147,6 +148,16 @@ def read_before_overwrite(value: Value, op: Op) -> object:
     return later and value not in op.writes and not _depends_on(min(later, key=lambda each: each.position), op)
 
 
+@keeps_apart(on_any_ir)
+def feed_before_loop(value: Value, op: Op) -> object:
+    """The new executor converts a feed for oneDNN once, and a loop that overwrites the feed goes on reading that."""
+    if not value.is_state or value.type.dtype != "float32" or op.blocks or op.is_a("assign", "shape", "fetch"):
+        return False
+    writers = [each for each in value.writers if each.block is op.block]
+    is_fed = op.block.graph.has_names and any(each.type == "feed" for each in writers)
+    return is_fed and value not in op.writes and any(is_loop(each) and each.position > op.position for each in writers)
+
+
 @keeps_apart(on_any_ir, MATMUL, "mul")
 def chained_layers(value: Value, op: Op) -> object:
     """repeated_fc_relu_fuse_pass puts fc + relu layers on a plain kernel that is up to 20 times slower than oneDNN's.
@@ -257,6 +268,7 @@ AGAINST_WRONG_RESULTS = (
     product_with_itself,
     broadcast_without_axis,
     read_before_overwrite,
+    feed_before_loop,
     keep_output_plain,
 )
 
