@@ -23,11 +23,9 @@ def has_json_form(case):
     return case.major_version != "2"
 
 
-@pytest.mark.parametrize("family", CASES)
+@pytest.mark.parametrize("family", [each for each in CASES if any(map(has_json_form, cases_of(each)))])
 def test_ops_mean_the_same_in_json(family, paddles, tmp_path):
     cases = list(filter(has_json_form, cases_of(family)))
-    if not cases:
-        pytest.skip("only a ProgramDesc has these ops")
     graph, path = as_json(program_of(cases)), save_json(program_of(cases), tmp_path)
     read = load(Source(path)).graph
     assert [op.type for op in read.ops() if ops.info_of(op) is None] == []
