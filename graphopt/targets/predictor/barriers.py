@@ -1,6 +1,6 @@
 """Copies that stand between two ops, so that Paddle cannot fuse them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from ...ir import Op, OpKind, Value
 from ...ops.unary import GUARD_NAME
@@ -44,6 +44,12 @@ def keeps_apart(barrier: Barrier, *readers: OpKind) -> Callable[[Hazard], Rule]:
         return Rule(hazard.__name__.replace("_", "-"), readers, insert)
 
     return make
+
+
+def read_instead(rewrite: Rewriter, op: Op, sources: Mapping[Value, Value]) -> None:
+    """Have an op read past copies: `sources` gives what each was copied from."""
+    slots = {slot: values for slot, values in op.inputs.items() if not sources.keys().isdisjoint(values)}
+    rewrite.update(op, **{slot: [sources.get(each, each) for each in values] for slot, values in slots.items()})
 
 
 def _as_guard(copy: Value) -> Value:

@@ -10,7 +10,7 @@ from ...ops import is_loop, is_pure
 from ...ops.control import OVERWRITES_OUTER
 from ...ops.traits import FILL
 from ...rewrite import Rewriter, rule
-from .barriers import on_any_ir
+from .barriers import on_any_ir, read_instead
 
 
 @rule()
@@ -35,8 +35,7 @@ def read_ahead_of_copy(op: Op, rewrite: Rewriter) -> None:
     """An op before the loop reads what was copied, or the new executor would reuse its converted state in the body."""
     sources = {value: source for value in op.reads if value.is_state and (source := _copied_from(value, op))}
     if sources and is_pure(op):
-        slots = {slot: values for slot, values in op.inputs.items() if not sources.keys().isdisjoint(values)}
-        rewrite.update(op, **{slot: [sources.get(each, each) for each in values] for slot, values in slots.items()})
+        read_instead(rewrite, op, sources)
 
 
 def _copied_from(state: Value, reader: Op) -> Value | None:

@@ -3,6 +3,7 @@
 from ...ir import Op, Value, declaration
 from ...ops import attr, result
 from ...rewrite import Rewriter, rule
+from .barriers import read_instead
 
 
 @rule("fill_constant")
@@ -27,8 +28,7 @@ def bypass_scratch_weight(op: Op, rewrite: Rewriter) -> None:
     """`self.lengths = lengths` exports a weight that each call overwrites. constant_folding_pass folds its readers."""
     sources = {value: source for value in op.reads if value.persistable and (source := _copied_from(value, op))}
     if sources and not op.blocks:
-        slots = {slot: values for slot, values in op.inputs.items() if not sources.keys().isdisjoint(values)}
-        rewrite.update(op, **{slot: [sources.get(each, each) for each in values] for slot, values in slots.items()})
+        read_instead(rewrite, op, sources)
 
 
 @rule("assign")
