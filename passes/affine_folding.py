@@ -138,6 +138,6 @@ def _per_channel(vector: Array, kernel: Array, axis: int) -> Array:
 
 AFFINE_FOLDING = Pass(
     "affine-folding",
-    "Fold batch norms, scales and biases into convolutions and matrix products",
+    "Fold norms, scales and biases into weights",
     rules=(fold_into_producer, fold_into_readers, compose, explain_training_norm),
 )

@@ -65,6 +65,6 @@ def inline_static_operands(op: Op, rewrite: Rewriter) -> None:
 
 CONSTANT_FOLDING = Pass(
     "constant-folding",
-    "Compute constant subgraphs and static shape arithmetic ahead of time",
+    "Compute constants and shapes ahead of time",
     rules=(inline_static_operands, fold_constants),
 )

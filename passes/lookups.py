@@ -120,4 +120,4 @@ def _private_producer(value: Value) -> Op | None:
     return None if is_read or has_overrides(op) or unknown_attribute(op) else op
 
 
-LOOKUP_MERGING = Pass("lookup-merging", "Merge the look-ups of many fields in one table", rules=(merge_lookups,))
+LOOKUP_MERGING = Pass("lookup-merging", "Merge many look-ups in one table", rules=(merge_lookups,))

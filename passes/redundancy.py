@@ -67,7 +67,7 @@ def hoist_from_loop(op: Op, rewrite: Rewriter) -> None:
 
 REDUNDANCY = Pass(
     "redundancy-elimination",
-    "Compute equal ops once, and move work that does not change out of loops",
+    "Do repeated work once, in loops too",
     rules=(hoist_from_loop,),
     run=_merge_equal_ops,
 )

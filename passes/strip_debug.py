@@ -22,4 +22,4 @@ def _strip(rewrite: Rewriter) -> None:
         rewrite.attempt("strip-attributes", marked[0], plan)
 
 
-STRIP_DEBUG = Pass("strip-debug", "Remove call stacks and other debug attributes", run=_strip, needs_outputs=False)
+STRIP_DEBUG = Pass("strip-debug", "Remove call stacks and other debug data", run=_strip, needs_outputs=False)

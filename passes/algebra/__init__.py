@@ -14,7 +14,7 @@ from .upsampling import convolve_before_upsampling, merge_transposed_convolution
 
 ALGEBRA = Pass(
     "algebra",
-    "Merge linear ops, layout changes and spelt-out functions, and convolve before upsampling",
+    "Merge or reorder ops to do less arithmetic",
     rules=(
         recognize_activation,
         recognize_layer_norm,

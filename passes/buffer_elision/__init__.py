@@ -66,7 +66,7 @@ def _remove_unused_variables(rewrite: Rewriter) -> None:
 
 BUFFER_ELISION = Pass(
     "buffer-elision",
-    "Remove copies, dead ops, unused weights and tensors read only for their shape",
+    "Remove copies, unused ops and unused weights",
     rules=(remove_dead, remove_identity, *SHAPE_RULES),
     run=_remove_unused_variables,
 )

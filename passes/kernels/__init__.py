@@ -11,7 +11,7 @@ from .reductions import mean_as_pool, reduce_in_plain_layout, spell_out_softmax
 
 FAST_KERNELS = Pass(
     "fast-kernels",
-    "Replace ops that have a slow CPU kernel with equivalent fast ones",
+    "Replace ops that are slow on a CPU",
     rules=(
         power_as_product,
         silu_as_swish,

@@ -21,14 +21,14 @@ def _where_safe(run: Callable[[Rewriter], None]) -> Callable[[Rewriter], None]:
 
 INPLACE_REUSE = Pass(
     "inplace-reuse",
-    "Let an op write its result over an input that nothing needs any more",
+    "Write results over inputs that are done with",
     run=_where_safe(reuse_in_place),
     targets=("cpu",),
     chooses_names=True,
 )
 BUFFER_REUSE = Pass(
     "buffer-reuse",
-    "Let later results take the variables of finished ones",
+    "Reuse the memory of finished results",
     run=_where_safe(reuse_buffers),
     targets=("cpu",),
     chooses_names=True,

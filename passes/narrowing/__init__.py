@@ -74,4 +74,4 @@ def _from_products_on(region: dict[Op, Rows]) -> dict[Op, Rows]:
     return kept
 
 
-NARROWING = Pass("narrowing", "Compute only the rows that a slice or a gather reads", rules=(compute_only_read_rows,))
+NARROWING = Pass("narrowing", "Compute only the rows that are read", rules=(compute_only_read_rows,))

@@ -16,7 +16,7 @@ from .step_rules import fuse_steps
 
 LSTM_FUSION = Pass(
     "lstm-fusion",
-    "Fuse LSTMs and GRUs, whether written as one op, as a loop or as unrolled steps",
+    "Run LSTMs and GRUs on one fast op",
     rules=(fuse_lstm_op, fuse_rnn_op),
     run=fuse_steps,
 )
