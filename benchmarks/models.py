@@ -16,9 +16,9 @@ from pathlib import Path
 
 import graphopt
 from graphopt.formats.output import write_combined
-from graphopt.runtime.bench import typical_call
 from graphopt.runtime.paddle import Paddle, PaddleFailure
 from graphopt.runtime.samples import Sampling
+from graphopt.runtime.workload import typical_call
 
 PUBLISHED = {
     "ch_PP-OCRv4_det_infer": ["1,3,640,640", "1,3,960,960"],

@@ -16,7 +16,7 @@ from graphopt.formats.output import write_for_predictor
 from graphopt.formats.source import Source
 from graphopt.runtime.paddle import Paddle, PaddleFailure, hang_limit
 from graphopt.runtime.samples import Sampling
-from graphopt.runtime.trial import typical_call
+from graphopt.runtime.workload import typical_call
 
 COLUMNS = ("Model", "Input", "Original, ms", "oneDNN off", "Passes off", "Optimized", "Speed-up")
 ROUNDS, SECONDS = 3, 0.3

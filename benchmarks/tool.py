@@ -35,7 +35,7 @@ opt.set_valid_places("x86")
 opt.set_optimize_out(sys.argv[3])
 opt.run()
 """
-API = "import sys, graphopt; graphopt.optimize(sys.argv[1], verify=False).save(sys.argv[2])"
+API = "import sys, graphopt; graphopt.optimize(sys.argv[1], verify=False, bench=False).save(sys.argv[2])"
 PATIENCE = 120  # seconds
 
 
@@ -62,13 +62,16 @@ def best(*command):
 def commands(folder, out, lite):
     program = next(folder.glob("*.pdmodel"))
     files, optimize = (program, program.with_suffix(".pdiparams")), (GRAPHOPT, "optimize", folder, "-o", out)
-    yield "`optimize --no-verify`", (*optimize, "--no-verify")
+    yield "`optimize --no-verify --no-bench`", (*optimize, "--no-verify", "--no-bench")
     if files[1].stat().st_size > 2**30:
         yield "`cp`", ("cp", files[1], out.with_name("copy"))
     else:
         yield "`optimize --runtime builtin`", (*optimize, "--runtime", "builtin")
         reports = (f"--report={out}.{suffix}" for suffix in ("json", "html"))
-        yield "`optimize --no-verify`, with JSON and HTML", (*optimize, "--no-verify", *reports)
+        yield (
+            "`optimize --no-verify --no-bench`, with JSON and HTML",
+            (*optimize, "--no-verify", "--no-bench", *reports),
+        )
         yield "`verify --runtime builtin`", (GRAPHOPT, "verify", folder, out, "--runtime", "builtin")
     yield "Python API, unverified", (sys.executable, "-c", API, folder, out)
     yield "`inspect`", (GRAPHOPT, "inspect", folder)

@@ -74,7 +74,7 @@ class Checker:
         assert verification.status == status, (verification, body(result))
         if expected is not None:
             assert body(result) == textwrap.dedent(expected).strip()
-        again = graphopt.optimize(result.program, result.params, **{**options, "verify": False})
+        again = graphopt.optimize(result.program, result.params, **{**options, "verify": False, "bench": False})
         assert [rewrite for record in again.report.stages for rewrite in record.rewrites] == []
         assert again.program == result.program
         original = prepare(Source(path).load(), Options(outputs=options.get("outputs", ())))

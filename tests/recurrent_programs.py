@@ -162,6 +162,6 @@ def refusals(program, **options):
     """The reasons that `lstm-fusion` gives for a program, which it must leave exactly as it is."""
     with tempfile.TemporaryDirectory() as folder:
         model = save(program, Path(folder))[0]
-        result = graphopt.optimize(model, passes=["lstm-fusion"], verify=False, **options)
+        result = graphopt.optimize(model, passes=["lstm-fusion"], verify=False, bench=False, **options)
         assert not any(record.rewrites for record in result.report.passes)
     return missed(result)

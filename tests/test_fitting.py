@@ -46,7 +46,7 @@ def test_a_product_that_two_equal_ones_become_is_guarded(check):
 
 def test_a_rule_that_cannot_decide_records_a_miss(tmp_path):
     program = "feed x: float32[-1,-1]\na = squeeze2(x)\ny = exp(a)\nfetch y"
-    assert "known only at run time" in missed(graphopt.optimize(save(program, tmp_path)[0], verify=False))
+    assert "known only at run time" in missed(graphopt.optimize(save(program, tmp_path)[0], verify=False, bench=False))
 
 
 @pytest.fixture(scope="module")

@@ -116,7 +116,9 @@ def test_bench_measures_both_on_paddle(tmp_path):
 
 def test_bench_feeds_sequences():
     text = run("bench", LSTM, LSTM, "--batch-size", 2, "--seconds", 0.01).text
-    assert re.search(r"words \[256,1\] .* Latency [\d.]+ ms .* Peak memory .* Load time", text)
+    assert re.search(
+        r"Latency [\d.]+ ms .* at words \[16,1\] .* Peak memory .*RSS.* Load time .* words \[256,1\]", text
+    )
 
 
 def test_bench_refusals(tmp_path):

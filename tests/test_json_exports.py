@@ -64,7 +64,7 @@ def test_outputs_run_right_and_are_final(name, exports, paddles, tmp_path):
     expected = results(paddles[0], exports / name, "reference")
     for setting in ("reference", "default", "paddleocr"):
         assert_same(results(paddles[0], tmp_path, setting), expected)
-    again = graphopt.optimize(tmp_path, verify=False)
+    again = graphopt.optimize(tmp_path, verify=False, bench=False)
     assert [rewrite for record in again.report.stages for rewrite in record.rewrites] == []
     assert again.program == result.program
 
@@ -85,12 +85,15 @@ def test_an_op_without_an_old_form_is_named(exports, tmp_path):
 
 @pytest.mark.parametrize("name", ["convolutions", "plain_loop", "decoder", "unknown"])
 def test_without_passes_the_output_is_the_input(name, exports):
-    assert graphopt.optimize(exports / name, passes=[], verify=False).program == Source(exports / name).program
+    assert (
+        graphopt.optimize(exports / name, passes=[], verify=False, bench=False).program
+        == Source(exports / name).program
+    )
 
 
 @pytest.mark.parametrize("name", ["lstm_loop", "gru_loop", "last_step"])
 def test_loops_are_fused(name, exports):
-    names = op_names(graphopt.optimize(exports / name, require=["lstm-fusion"], verify=False).program)
+    names = op_names(graphopt.optimize(exports / name, require=["lstm-fusion"], verify=False, bench=False).program)
     assert (names["1.fused_embedding_fc_lstm"] + names["1.fusion_lstm"] + names["1.rnn"], names["1.while"]) == (1, 0)
 
 
@@ -100,21 +103,25 @@ def test_an_endless_loop_is_repaired_whatever_the_passes(exports, paddles, tmp_p
 
 
 def test_a_loop_still_fills_its_result_in_place(exports):
-    assert op_names(graphopt.optimize(exports / "decoder", verify=False).program)["1.set_value_with_tensor_"] == 1
+    assert (
+        op_names(graphopt.optimize(exports / "decoder", verify=False, bench=False).program)["1.set_value_with_tensor_"]
+        == 1
+    )
 
 
-def test_verification_and_bench_on_paddle(exports, tmp_path):
-    verdict = graphopt.optimize(exports / "lstm_loop", runtime="paddle").report.verification
+def test_verification_and_bench_on_paddle(exports):
+    verdict = graphopt.optimize(exports / "lstm_loop", runtime="paddle", bench=False).report.verification
     assert (verdict.status, verdict.runtimes[0][:8]) == ("passed", "paddle 3")
     model = exports / "convolutions"
-    assert "Choose another --setting" in refused(tmp_path, "bench", model, model, "--input-shape", "x:1,3,8,8")
+    error = run("bench", model, model, "--input-shape", "x:1,3,8,8", status=2).err
+    assert "--target cpu" in error and "Choose another --setting" in error
 
 
 @pytest.mark.parametrize("python", PYTHONS[1:])
 def test_paddle_2_verifies_only_a_conversion(python, exports, paddles):
     if not paddles[PYTHONS.index(python)].version.startswith("2."):
         pytest.skip("needs Paddle 2")
-    arguments = "optimize", exports / "lstm_op", "--python", python, "--dry-run"
+    arguments = "optimize", exports / "lstm_op", "--python", python, "--dry-run", "--no-bench"
     assert "cannot load JSON programs" in run(*arguments).text
     assert "paddle 2" in run(*arguments, "--format", "pdmodel").text.partition("Verification passed on")[2]
 

@@ -49,7 +49,7 @@ def test_files_prefixes_and_folders(model, tmp_path):
 
 
 def test_a_bias_is_written_as_paddle_exports_it(model):
-    ops = ops_of(graphopt.optimize(model, verify=False).program)
+    ops = ops_of(graphopt.optimize(model, verify=False, bench=False).program)
     assert [op["#"] for op in ops if op["#"] != "p"] == [
         "1.data", "1.conv2d", "1.full_int_array", "1.reshape", "1.add", "1.tanh", "1.fetch",
     ]  # fmt: skip
@@ -87,9 +87,9 @@ def test_no_old_program_lies_beside_new_weights(model, tmp_path):
 
 
 def test_indentation_crlf_and_a_byte_order_mark_read_the_same(model):
-    expected = graphopt.optimize(model, verify=False).program
+    expected = graphopt.optimize(model, verify=False, bench=False).program
     model.write_text(json.dumps(json.loads(model.read_bytes()), indent=4), "utf-8-sig", newline="\r\n")
-    assert graphopt.optimize(model.parent, verify=False).program == expected
+    assert graphopt.optimize(model.parent, verify=False, bench=False).program == expected
 
 
 def test_what_is_unknown_passes_through(model):
@@ -118,7 +118,7 @@ def test_nan_is_written_so_that_paddle_can_read_it(tmp_path):
     text = "feed x: float32[-1]\nc = assign(x)\nn = fill_any_like(c) {value=7.0}\ny = elementwise_max(x, n)\nfetch y"
     model = save_json(text, tmp_path)
     model.write_bytes(model.read_bytes().replace(b'"D":7.0', b'"VD":"NaN"'))
-    full = find(ops_of(graphopt.optimize(model, verify=False).program), "1.full")
+    full = find(ops_of(graphopt.optimize(model, verify=False, bench=False).program), "1.full")
     assert attributes(full)["value"] == {"#": "0.a_f64", "VD": "NAN"}
 
 

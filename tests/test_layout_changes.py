@@ -146,5 +146,5 @@ def test_shared_names_keep_the_channels_that_the_new_ir_needs_to_fuse_a_bias(che
         for i, (inputs, outputs) in enumerate(itertools.pairwise(widths))
     )
     result = check(f"feed x0: float32[-1,4,32,32]{layers}\nfetch x4", on_paddle=False)
-    written = graphopt.optimize(result.program, result.params, passes=[], verify=False).graph
+    written = graphopt.optimize(result.program, result.params, passes=[], verify=False, bench=False).graph
     assert [op.writes[0].declared.shape[1] for op in written.ops() if op.type == "conv2d"] == widths[1:]

@@ -39,7 +39,7 @@ def sequences(*lengths):
 def fused(program, folder, **options):
     """The files of a program, and of its fused form."""
     original = save(program, folder)
-    result = graphopt.optimize(original[0], verify=False, **options)
+    result = graphopt.optimize(original[0], verify=False, bench=False, **options)
     assert any(record.rewrites for record in result.report.passes if record.name == "lstm-fusion"), missed(result)
     assert not {"lstm", "while", "sigmoid"} & set(recurrent_ops(result)), missed(result)
     return original, write_combined(result.graph, folder / "fused")
@@ -176,7 +176,7 @@ def test_batch_size_says_nothing_of_a_batch_on_another_axis(check):
 
 
 def test_advice(tmp_path):
-    result = graphopt.optimize(save(rnn_op(), tmp_path)[0], verify=False)
+    result = graphopt.optimize(save(rnn_op(), tmp_path)[0], verify=False, bench=False)
     assert any("--batch-size N would allow" in each for record in result.report.passes for each in record.advice)
 
 

@@ -251,7 +251,7 @@ def test_a_wide_unrolled_gru_is_fused_only_for_a_small_batch(check):
 
 def test_512_steps_are_one_quick_edit(tmp_path):
     model = save(unrolled(steps=512), tmp_path)[0]
-    result = graphopt.optimize(model, verify=False, passes=["lstm-fusion"])
+    result = graphopt.optimize(model, verify=False, bench=False, passes=["lstm-fusion"])
     (record,) = result.report.passes
     assert len(record.rewrites) == 1
     assert op_counts(result).total() < 40

@@ -51,7 +51,7 @@ def withdrawn(tmp_path, program, old, new):
 
     plugin = Pass("renames", "Renames a value", run=rename, chooses_names=True)
     model = save(program, tmp_path)[0]
-    return graphopt.optimize(model, plugins=[plugin], passes=["renames"], verify=False).report.withdrawn
+    return graphopt.optimize(model, plugins=[plugin], passes=["renames"], verify=False, bench=False).report.withdrawn
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -71,7 +71,9 @@ def test_a_read_of_an_overwritten_variable_is_refused(tmp_path):
 
     program = "feed x: float32[-1,4]\na = exp(x)\na = tanh(a)\ny = abs(a)\nz = sin(a)\nfetch y, z"
     plugin = Pass("rereads", "Reads a stale value", run=read_the_first, chooses_names=True)
-    result = graphopt.optimize(save(program, tmp_path)[0], plugins=[plugin], passes=["rereads"], verify=False)
+    result = graphopt.optimize(
+        save(program, tmp_path)[0], plugins=[plugin], passes=["rereads"], verify=False, bench=False
+    )
     assert "reads a after it has been overwritten" in result.report.withdrawn[0].reason
 
 

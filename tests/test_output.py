@@ -62,7 +62,7 @@ def test_output_names_and_bytes(example, arguments, made, tmp_path):
 
 def test_hash_seed_changes_no_byte(tmp_path):
     for seed in "12":
-        spawn("optimize", LSTM, "-o", f"{seed}/", "--no-verify", env={"PYTHONHASHSEED": seed})
+        spawn("optimize", LSTM, "-o", f"{seed}/", "--no-verify", "--no-bench", env={"PYTHONHASHSEED": seed})
     assert contents(tmp_path / "1") == contents(tmp_path / "2")
 
 
@@ -115,14 +115,14 @@ def test_output_that_is_the_input_is_refused(arguments, tmp_path):
     copy_example(CONVNET, tmp_path)
     (tmp_path / "alias").symlink_to("convnet")
     os.link("convnet/inference.pdmodel", "twin.json")
-    assert "never changed" in refused(tmp_path, "optimize", "--no-verify", *arguments)
+    assert "never changed" in refused(tmp_path, "optimize", "--no-verify", "--no-bench", *arguments)
 
 
 @pytest.mark.parametrize("name", sorted(FOLDER))
 def test_file_of_anothers_is_never_replaced(name, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out" / name).write_text("mine")
-    assert "no record of writing it" in refused(tmp_path, "optimize", CONVNET, "-o", "out", "--no-verify")
+    assert "no record of writing it" in refused(tmp_path, "optimize", CONVNET, "-o", "out", "--no-verify", "--no-bench")
 
 
 @pytest.mark.parametrize("with_notes", [False, True])
@@ -207,7 +207,7 @@ def test_fused_recurrence_gets_an_info_of_its_own(tmp_path):
 def test_changed_file_is_never_replaced(name, tmp_path):
     optimize(CONVNET, "-o", "out")
     (path := tmp_path / "out" / name).write_bytes(b"# mine\n" + path.read_bytes())
-    line = refused(tmp_path, "optimize", CONVNET, "-o", "out", "--no-verify")
+    line = refused(tmp_path, "optimize", CONVNET, "-o", "out", "--no-verify", "--no-bench")
     assert name in line and "after graphopt wrote it" in line
 
 
@@ -215,14 +215,14 @@ def test_changed_file_is_never_removed(tmp_path):
     optimize(copy_example(CONVNET, tmp_path))
     (tmp_path / "convnet/inference.yml").unlink()
     (tmp_path / "convnet.opt/inference.yml").write_text("mine")
-    assert "inference.yml was changed" in refused(tmp_path, "optimize", "convnet", "--no-verify")
+    assert "inference.yml was changed" in refused(tmp_path, "optimize", "convnet", "--no-verify", "--no-bench")
 
 
 def test_deleted_report(tmp_path):
     optimize(CONVNET, "-o", "out")
     before = contents(tmp_path)
     (tmp_path / "out/graphopt-report.md").unlink()
-    line = refused(tmp_path, "optimize", CONVNET, "-o", "out", "--no-verify", "--passes", "")
+    line = refused(tmp_path, "optimize", CONVNET, "-o", "out", "--no-verify", "--no-bench", "--passes", "")
     assert "graphopt-report.md is missing" in line
     optimize(CONVNET, "-o", "out")
     assert contents(tmp_path) == before
@@ -242,7 +242,9 @@ def test_folder_from_release_0_1_0(tmp_path):
     out = shutil.copytree(CONVNET, tmp_path / "out")
     (out / "graphopt-report.md").write_text("# Report\n\n<!-- graphopt files: 62518992 94064490 a8c8f81c -->\n")
     (out / "inference.yml").write_text("mine")
-    assert "inference.yml differs from the input's" in refused(tmp_path, "optimize", CONVNET, "-o", out, "--no-verify")
+    assert "inference.yml differs from the input's" in refused(
+        tmp_path, "optimize", CONVNET, "-o", out, "--no-verify", "--no-bench"
+    )
     shutil.copy(CONVNET / "inference.yml", out)
     optimize(CONVNET, "-o", out)
     optimize(CONVNET, "-o", "fresh")
@@ -266,14 +268,18 @@ def test_runs_at_once_never_mix(pool, model, with_notes, tmp_path):
 
 
 def save_often(model, out, passes):
-    result = graphopt.optimize(model, passes=passes, verify=False)
+    result = graphopt.optimize(model, passes=passes, verify=False, bench=False)
     for _ in range(15):
         result.save(f"{out}/")
 
 
 def test_only_abandoned_staging_folders_are_cleared(tmp_path):
     kill = "import graphopt, os, sys; os.rename = lambda *_: os.kill(os.getpid(), 9); "
-    spawn(CONVNET, launcher=("-c", kill + "graphopt.optimize(sys.argv[1], verify=False).save('out')"), status=-9)
+    spawn(
+        CONVNET,
+        launcher=("-c", kill + "graphopt.optimize(sys.argv[1], verify=False, bench=False).save('out')"),
+        status=-9,
+    )
     assert len(list(tmp_path.glob(".graphopt-*"))) == 1
     recent, old = tmp_path / ".graphopt-unlocked", tmp_path / ".graphopt-long_ago"
     recent.mkdir()
@@ -293,7 +299,7 @@ def test_full_disk_keeps_the_earlier_output(model, tmp_path):
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
 
-    arguments = ("optimize", model, "-o", "out/", "--no-verify", "--quiet")
+    arguments = ("optimize", model, "-o", "out/", "--no-verify", "--no-bench", "--quiet")
     (line,) = spawn(*arguments, preexec_fn=fill_disk, env={"PYTHONDONTWRITEBYTECODE": "1"}, status=2).err.splitlines()
     assert "Free some space" in line and "out" in line and contents(tmp_path) == before
 

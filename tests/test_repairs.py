@@ -113,7 +113,9 @@ def test_adaptive_pool(repaired):
 @pytest.mark.parametrize("program", [DOUBLED, LEAKY])
 @pytest.mark.parametrize(("version", "is_needed"), [(None, True), ("3.3.1", True), ("3.4", True), ("3.2.2", False)])
 def test_a_release_gets_only_the_repairs_that_it_needs(tmp_path, program, version, is_needed):
-    result = graphopt.optimize(save(program, tmp_path)[0], target="paddleocr", paddle_version=version, verify=False)
+    result = graphopt.optimize(
+        save(program, tmp_path)[0], target="paddleocr", paddle_version=version, verify=False, bench=False
+    )
     for suffix in ("json", "md", "html"):
         result.save_report(path := tmp_path / f"report.{suffix}")
         assert ("the new IR" in path.read_text()) == is_needed
@@ -131,7 +133,7 @@ def test_a_bad_version_is_refused(tmp_path, version):
 def test_the_new_ir_shares_no_names_and_holds_only_what_is_live(check):
     chain = IMAGE + "a = exp(c)\nb = exp(a)\nd = exp(b)\ny = exp(d)\nfetch y"
     shared = check(chain, on_paddle=False)
-    result = graphopt.optimize(shared.program, shared.params, target="paddleocr", verify=False)
+    result = graphopt.optimize(shared.program, shared.params, target="paddleocr", verify=False, bench=False)
     names = [value.name for op in result.graph.ops() for value in op.writes]
     assert len(set(names)) == len(names)
     assert "frees each value" in missed(result)

@@ -34,7 +34,7 @@ def conforms(data, schema):
     names = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
     if type(data) not in [TYPES.get(name, type(None)) for name in names]:
         return False
-    if "properties" in schema:
+    if "properties" in schema and data is not None:
         same_keys = data.keys() == schema["properties"].keys() >= set(schema["required"])
         return same_keys and all(conforms(value, schema["properties"][key]) for key, value in data.items())
     if isinstance(data, dict):

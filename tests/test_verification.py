@@ -102,7 +102,7 @@ def test_a_planted_fault_is_withdrawn(tmp_path, fault):
     program = save(CELL, tmp_path)[0]
     outcome = graphopt.optimize(program, plugins=[plugin], runtime="builtin")
     assert (outcome.ok, outcome.report.verification.status) == (True, "passed")
-    assert outcome.program == graphopt.optimize(program, verify=False).program
+    assert outcome.program == graphopt.optimize(program, verify=False, bench=False).program
     for format in ("md", "html"):
         assert f"Withdrawn from pass faulty, rewrite planted {place}" in outcome.render(format)
     assert [each["pass"] for each in json.loads(outcome.render("json"))["withdrawn"]] == ["faulty"]
@@ -110,14 +110,18 @@ def test_a_planted_fault_is_withdrawn(tmp_path, fault):
 
 def test_a_fault_that_paddle_finds_is_withdrawn_and_satisfies_no_gate(tmp_path):
     plugins = [FAULTS["dropped bias"][0]]
-    outcome = graphopt.optimize(save(CELL, tmp_path)[0], plugins=plugins, runtime="paddle", require=["faulty"])
+    outcome = graphopt.optimize(
+        save(CELL, tmp_path)[0], plugins=plugins, runtime="paddle", bench=False, require=["faulty"]
+    )
     (withdrawal,) = outcome.report.withdrawn
     assert withdrawal.at == "gates" and "on paddle" in withdrawal.reason
     assert (outcome.ok, outcome.report.verification.status) == (False, "passed")
 
 
 def test_names_are_checked_even_without_verification(tmp_path):
-    outcome = graphopt.optimize(save(CELL, tmp_path)[0], plugins=[FAULTS["unsafe shared name"][0]], verify=False)
+    outcome = graphopt.optimize(
+        save(CELL, tmp_path)[0], plugins=[FAULTS["unsafe shared name"][0]], verify=False, bench=False
+    )
     assert outcome.ok and [each.pass_name for each in outcome.report.withdrawn] == ["faulty"]
 
 
@@ -125,7 +129,7 @@ def test_a_rewrite_that_breaks_the_structure_is_withdrawn(tmp_path):
     def read_nothing(op, rewrite):
         rewrite.update(op, X=Value("stray", op.block))
 
-    outcome = graphopt.optimize(save(CELL, tmp_path)[0], plugins=[once("exp", read_nothing)], verify=False)
+    outcome = graphopt.optimize(save(CELL, tmp_path)[0], plugins=[once("exp", read_nothing)], verify=False, bench=False)
     assert outcome.ok and "stray" in outcome.report.withdrawn[0].reason
 
 
@@ -207,7 +211,7 @@ def test_rounding_that_the_original_amplifies_is_no_fault(tmp_path, tail):
 @pytest.mark.parametrize("options", [{}, {"input_shapes": {"x": (4, 9, 4)}}])
 def test_verify_accepts_what_optimize_wrote(tmp_path, options):
     program = save(CELL, tmp_path)[0]
-    outcome = graphopt.optimize(program, verify=False, **options)
+    outcome = graphopt.optimize(program, verify=False, bench=False, **options)
     assert graphopt.verify(program, (outcome.program, outcome.params), runtime="builtin").status == "passed"
 
 
@@ -229,7 +233,7 @@ def test_the_verdict_says_when_paddle_did_not_run(tmp_path):
 @pytest.mark.parametrize("outputs", [["y"], ["gates"]])
 def test_paddle_checks_chosen_outputs_of_a_model_given_as_bytes(tmp_path, outputs):
     files = save(CELL.replace("fetch y", "fetch cell, y"), tmp_path)
-    outcome = graphopt.optimize(*(file.read_bytes() for file in files), outputs=outputs, runtime="paddle")
+    outcome = graphopt.optimize(*(file.read_bytes() for file in files), outputs=outputs, runtime="paddle", bench=False)
     assert (outcome.report.verification.status, outcome.report.withdrawn) == ("passed", ())
 
 
@@ -239,34 +243,26 @@ def test_a_changed_interface_fails(tmp_path):
 
 
 def test_paddle_checks_too_by_default_and_the_verdict_names_it(tmp_path, paddles):
-    verification = graphopt.optimize(save(CELL, tmp_path)[0]).report.verification
+    verification = graphopt.optimize(save(CELL, tmp_path)[0], bench=False).report.verification
     assert (verification.status, verification.runtimes) == ("passed", ("builtin", paddles[0].name))
 
 
 def test_what_cannot_run_is_not_reported_as_passed(tmp_path):
     program = save(CELL.replace("exp(cell)", "custom(cell)"), tmp_path)[0]
-    partial = graphopt.optimize(program).report.verification
+    partial = graphopt.optimize(program, bench=False).report.verification
     assert (partial.status, partial.runtimes, partial.reasons[0]) == ("partial", ("builtin",), "no kernel for custom")
     skipped = graphopt.optimize(program.read_bytes()).report.verification
     assert (skipped.status, skipped.reasons) == ("skipped", ("the weights are absent",))
 
 
 def test_a_crash_of_paddle_is_a_verdict(tmp_path):
-    """Paddle's plain fusion_lstm cannot take an empty sequence, which lstm can."""
-    declarations = """
-        feed x: float32[-1,4] lod=1
-        weight wx: float32[4,16]
-        weight wh: float32[4,16]
-        weight b: float32[1,16]
-        weight zero: float32[16] = [0]
-    """
-    plain = "    p = mul(x, wx)\n        q = tanh(p)\n        y = lstm(q, Weight=wh, Bias=b) {use_peepholes=False}"
-    fused = "    y = fusion_lstm(x, WeightX=wx, WeightH=wh, Bias=b) {use_peepholes=False}"
-    models = pair(tmp_path, *(f"{declarations}{ops}\n        fetch y" for ops in (plain, fused)))
-    data = {"x": np.ones((3, 4), "float32"), "x.lod": np.array([0, 0, 3, 3])}
+    """On x86, dividing the least integer by -1 kills the process."""
+    program = "feed x: int32[2]\nweight m: int32[2] = [-1]\ny = elementwise_mul(x, m)\nfetch y"
+    models = pair(tmp_path, program, program.replace("_mul", "_div"))
+    data = {"x": np.full(2, -(2**31), "int32")}
     verification = graphopt.verify(*models, runtime="paddle", python=sys.executable, check_data=data)
     assert verification.status == "failed"
-    assert any(word in verification.reasons[0] for word in ("crashes", "hangs", "raises"))
+    assert "crashes" in verification.reasons[0]
 
 
 def test_paddles_own_fault_is_not_blamed_on_a_rewrite(tmp_path):
@@ -281,7 +277,7 @@ def test_paddles_own_fault_is_not_blamed_on_a_rewrite(tmp_path):
         y = gru(p, H0=h, Weight=wh, Bias=b)
         fetch y
     """
-    verification = graphopt.optimize(save(program, tmp_path)[0]).report.verification
+    verification = graphopt.optimize(save(program, tmp_path)[0], bench=False).report.verification
     assert verification.status == "passed"
     assert "gets the original wrong too" in verification.reasons[0]
 

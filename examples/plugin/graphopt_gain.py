@@ -1,8 +1,7 @@
 """Teaches graphopt the custom op `gain`, which amplifies a signal by some decibels, and merges runs of it."""
 
 from graphopt.ir import Op
-from graphopt.ops import OpInfo, attr, register
-from graphopt.ops.common import like
+from graphopt.ops import OpInfo, attr, like, register
 from graphopt.pipeline import Pass
 from graphopt.rewrite import Rewriter, rule
 

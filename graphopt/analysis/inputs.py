@@ -93,14 +93,20 @@ def _always_runs(op: Op) -> bool:
     loop = op.block.owner
     if loop is None:
         return op.block.parent is None
-    test = _last_writer(loop.optional_input("Condition"), loop) if is_loop(loop) and _always_runs(loop) else None
-    if test is None or test.type != "less_than":
+    steps = step_count(loop) if _always_runs(loop) else None
+    if steps is None or not is_nonnegative(steps):
         return False
-    start, end = (_integer_at(test.optional_input(slot), test) for slot in "XY")
-    if start is None or end is None or not is_nonnegative(end - start):
-        return False
-    steps = end - start  # It never shrinks as a size grows, so the smallest feeds give the fewest.
+    # It never shrinks as a size grows, so the smallest feeds give the fewest.
     return _is_polynomial(steps) and evaluate(steps, lambda symbol: symbol.feed_axis is not None) > 0
+
+
+def step_count(loop: Op) -> Dim | None:
+    """How far a loop's counter starts below its end, if the loop has that form."""
+    test = _last_writer(loop.optional_input("Condition"), loop) if is_loop(loop) else None
+    if test is None or test.type != "less_than":
+        return None
+    start, end = (_integer_at(test.optional_input(slot), test) for slot in "XY")
+    return None if start is None or end is None else end - start
 
 
 def _is_polynomial(dim: Dim) -> bool:

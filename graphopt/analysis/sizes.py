@@ -1,7 +1,7 @@
 """Puts numbers to symbolic sizes, at a typical size of the inputs."""
 
 from ..ir import Dim, Graph, Value
-from ..ir.dims import Atom, evaluate
+from ..ir.dims import Atom, evaluate, symbols
 
 _IMAGE_SIDE = 640
 _SEQUENCE_LENGTH = 128
@@ -26,6 +26,12 @@ class Sizes:
         if value.kind != "tensor" or type.shape is None:
             return 0
         return int(type._replace(shape=tuple(map(self.of_dim, type.shape))).nbytes)
+
+    @staticmethod
+    def is_known(value: Value) -> bool:
+        """Whether a value's shape follows from those of the inputs."""
+        shape = value.type.shape
+        return shape is not None and all(each.feed_axis or each.hint for dim in shape for each in symbols(dim))
 
     @property
     def input_shapes(self) -> dict[str, tuple[int, ...]]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..analysis.diff import find_changes
+from ..errors import GraphoptError
 from ..formats.format import Model
 from ..formats.source import PathLike, PathOrBytes, Source
 from ..ir import Array, Graph
@@ -14,12 +15,18 @@ from ..options import Options
 from ..report.difference import Difference
 from ..report.model import Snapshot
 from ..runtime.bench import Benchmark, benchmark
+from ..runtime.compare import interface_difference
 from ..runtime.paddle import Paddle
 from ..runtime.samples import Sampling
+from ..runtime.settings import check_setting
+from ..runtime.trial import Entrant, Trial, require_measurable
 from ..runtime.verdict import Verification
 from ..runtime.verify import Verifier
+from ..runtime.verify_paddle import Files
+from ..runtime.workload import ShapeSets, samplings_for, workloads
 from .loading import load
-from .runtimes import paddle_for
+from .measuring import scratch_prefix
+from .runtimes import paddle_if, verifies_on_paddle
 
 # A model's path or bytes, or a pair: its program and its weights.
 ModelFiles = PathOrBytes | tuple[PathOrBytes, PathOrBytes | None]
@@ -41,8 +48,9 @@ def verify(
     if fixed:
         original = load(source, Options(batch_size=batch_size, input_shapes=fixed))
     sampling = Sampling(batch_size, check_shapes or {}, check_data or {})
+    has_weights = original.graph.has_weights and other.graph.has_weights
     with (
-        paddle_for(runtime, python, original.graph.has_weights and other.graph.has_weights) as paddle,
+        paddle_if(verifies_on_paddle(runtime, python) and has_weights, python) as paddle,
         Verifier(source, original, sampling, runtime != "paddle", paddle) as verifier,
     ):
         verdict = verifier.check(other, other_source)
@@ -66,15 +74,29 @@ def bench(
     second: ModelFiles,
     *,
     python: PathLike | None = None,
-    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    input_shapes: ShapeSets | None = None,
     batch_size: int | None = None,
     setting: str = "default",
+    threads: int = 1,
     seconds: float = 2.0,
 ) -> Benchmark:
-    """Measure latency, peak memory and load time on real Paddle, timing each model for `seconds`."""
-    models = [(source.name, model) for source, model in (_load(first, batch_size), _load(second))]
-    with Paddle(os.fspath(python) if python else None) as paddle:
-        return benchmark(paddle, models, Sampling(batch_size, input_shapes or {}), setting, seconds)
+    """Measure latency, memory and load time on real Paddle, timing each model for `seconds`.
+
+    `input_shapes` is one set of sizes, or a list of sets to use in turn on one predictor.
+    """
+    check_setting(setting, threads)
+    (source, model), (other_source, other) = _load(first, batch_size), _load(second)
+    if difference := interface_difference(model.graph, other.graph):
+        raise GraphoptError(f"the models cannot take one input: {difference}. Give two forms of one model.")
+    if not input_shapes and (fixed := _sizes_fixed_by(other.graph, model.graph)):
+        input_shapes = fixed
+    inputs = workloads(model.graph, samplings_for(model.graph, Sampling(batch_size), input_shapes))
+    with Paddle(os.fspath(python) if python else None) as paddle, scratch_prefix() as a, scratch_prefix() as b:
+        entrants = []
+        for each_source, each, prefix in ((source, model, a), (other_source, other, b)):
+            require_measurable(paddle, each_source.name, each, setting)
+            entrants.append(Entrant(each_source.name, Files.original(each_source, each, prefix), setting))
+        return benchmark(Trial(paddle, entrants, threads), inputs, seconds)
 
 
 def _sizes_fixed_by(second: Graph, first: Graph) -> dict[str, tuple[int, ...]]:

@@ -1,31 +1,31 @@
-"""The `optimize` function: read a model, run the passes, verify the result and report on it."""
+"""The `optimize` function: read a model, run the passes, verify and time the result, and report on it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 
-from ..errors import BrokenGraphError
+from ..errors import GraphoptError
 from ..formats.format import Model
 from ..formats.source import PathLike, PathOrBytes, Source
 from ..ir import Array, Graph
 from ..options import Options
-from ..pipeline import Pass, PassManager, insert_passes, installed_passes, select_passes
-from ..pipeline.blame import find_culprit, withdraw
+from ..pipeline import Pass, insert_passes, installed_passes, select_passes
 from ..report.gates import Gates
 from ..report.model import Report, Snapshot
-from ..rewrite.run import Withdrawal
+from ..runtime.paddle import NoPaddleError
 from ..runtime.samples import Sampling
-from ..runtime.verdict import Verification
+from ..runtime.settings import check_setting
 from ..runtime.verify import Verifier
+from ..runtime.workload import ShapeSets, samplings_for
 from ..targets import target_for
+from .building import Builder
 from .loading import blaming_damage, load
+from .measuring import Stopwatch
 from .result import Result
-from .runtimes import paddle_for
-
-_NO_PASS_AT_FAULT = "no pass: the model fails once it is only fitted to the target and written"
+from .runtimes import paddle_if, require_paddle, verifies_on_paddle
+from .tuning import tune_forms
 
 
 def optimize(
@@ -47,6 +47,13 @@ def optimize(
     python: PathLike | None = None,
     check_shapes: Mapping[str, Sequence[int]] | None = None,
     check_data: Mapping[str, Array] | None = None,
+    bench: bool = True,
+    bench_shapes: ShapeSets | None = None,
+    setting: str | None = None,
+    threads: int = 1,
+    tune: bool = False,
+    tune_seconds: float = 60.0,
+    min_speedup: float | None = None,
     require: Sequence[str] = (),
     max_memory: int | None = None,
     max_size: int | None = None,
@@ -54,7 +61,7 @@ def optimize(
     after_pass: Callable[[str, Graph], None] | None = None,
     progress: Callable[[str], None] = lambda stage: None,
 ) -> Result:
-    """Optimize a model in memory, and check the result. `Result.save` writes it.
+    """Optimize a model in memory, check the result and time it. `Result.save` writes it.
 
     The keywords are the flags of `graphopt optimize`. Bad input raises `GraphoptError`; a failed check does not.
     A rewrite that fails is withdrawn, and `Result.ok` says whether a right model was made.
@@ -62,76 +69,81 @@ def optimize(
     options = Options(target, batch_size, input_shapes or {}, outputs, max_growth, paddle_version)
     known = insert_passes(installed_passes(), plugins)
     chosen = select_passes(known, passes, skip)
-    gates = Gates(require, max_memory, max_size, require_verified)
-    gates.refuse_impossible([each.name for each in known], [each.name for each in chosen], verify)
+    gates = Gates(require, max_memory, max_size, require_verified, min_speedup)
+    gates.refuse_impossible([each.name for each in known], [each.name for each in chosen], verify, bench)
+    check_setting(setting, threads)
+    if not tune_seconds > 0:
+        raise GraphoptError(f"--tune-seconds is {tune_seconds}. Give a positive number.")
+    needs_times = "--min-speedup" if min_speedup else "--tune" if tune else None  # The option that cannot do without.
+    if needs_times:
+        require_paddle(needs_times, python)
+    on_paddle = verifies_on_paddle(runtime, python)
     progress("Reading")
     given = model if isinstance(model, Source) else Source(model, params, format)
     source = given.converted()
-    reload = partial(load, source, options)
     sampling = Sampling(batch_size, check_shapes or {}, check_data or {})
-    graph = reload().graph  # The passes change it in place.
+    graph = load(source, options).graph  # The passes change it in place.
     on_new_ir = target_for(graph, options).on_new_ir
-    with paddle_for(runtime, python, verify and graph.has_weights) as paddle, ExitStack() as stack:
+    samplings = samplings_for(graph, sampling, bench_shapes)
+    obstacle = _obstacle_to_timing(graph, on_paddle or bool(python or needs_times), runtime)
+    if obstacle and needs_times:
+        raise GraphoptError(f"{needs_times} times the model on Paddle, but {obstacle}.")
+    times = (bench or tune) and not obstacle
+    with paddle_if(times or (on_paddle and verify and graph.has_weights), python) as paddle, ExitStack() as stack:
         with blaming_damage(source):
             original = Model(graph, source.format) if source is given else load(given, options)
             before = Snapshot.of(original, len(given.program), batch_size, on_new_ir)
         verifier = None
-        if verify:
+        if verify or times:
             # A conversion is checked too, unless it is for a Paddle that cannot run the model as it was given.
             standard = given if source is given or paddle is None or paddle.reads(given.format) else source
-            checker = Verifier(standard, load(standard, options), sampling, runtime != "paddle", paddle)
+            original = load(standard, options)
+        if verify:
+            checker = Verifier(standard, original, sampling, runtime != "paddle", paddle if on_paddle else None)
             verifier = stack.enter_context(checker)
-        program = b""
-
-        def run(manager: PassManager, tracing: Verification | None = None) -> Verification:
-            """Run the passes and check the result. While `tracing` a failure, look only for that one."""
-            nonlocal program
-            try:
-                with blaming_damage(source):
-                    manager.run()
-                source.reuse_weight_names(manager.graph)
-                written = source.format.encode(manager.graph)  # It fails if the format has no form for a new op.
-                program = program if tracing else written
-            except BrokenGraphError as error:
-                return Verification("failed", reasons=(str(error),))
-            if verifier is None:
-                return Verification("skipped", reasons=("--no-verify",))
-            if tracing:
-                return verifier.check_for(tracing, Model(manager.graph, source.format))
-            progress("Verifying")
-            return verifier.check(Model(manager.graph, source.format))
-
-        def trial(withdrawn: Sequence[Withdrawal], count: int) -> str | None:
-            outcome = run(PassManager(reload().graph, chosen, options, count, withdrawn=withdrawn), verification)
-            return outcome.reasons[0] if outcome.status == "failed" else None
-
-        withdrawn: list[Withdrawal] = []
-        while True:
-            progress("Optimizing")
-            with blaming_damage(source):
-                manager = PassManager(graph, chosen, options, after_pass=after_pass, withdrawn=withdrawn)
-            verification = run(manager)
-            if verification.status != "failed":
-                break
-            progress("Tracing the fault")
-            culprit = find_culprit(manager.history, list(manager.records), withdrawn, verification.reasons[0], trial)
-            if culprit is None:
-                verification = replace(verification, culprit=_NO_PASS_AT_FAULT)
-                break
-            withdrawn, graph = withdraw(withdrawn, culprit), reload().graph
-    optimized = Model(graph, source.format)
+        builder = Builder(source, options, chosen, verifier)
+        build = builder.build(graph, after_pass, progress)
+        measured, choices = None, None
+        not_measured = "--no-bench" if not bench else "verification failed" if build.has_failed else obstacle
+        if paddle and times and not build.has_failed:
+            stopwatch = Stopwatch(paddle, standard, original, samplings, setting, on_new_ir, threads)
+            if tune:
+                progress("Tuning")
+                build, choices = tune_forms(builder, build, stopwatch, require, tune_seconds)
+            if bench:
+                progress("Measuring")
+                try:
+                    measured = stopwatch.compare(build, min_speedup)
+                except GraphoptError as error:
+                    if min_speedup and isinstance(error, NoPaddleError):
+                        raise
+                    not_measured = str(error).removesuffix(".")
     progress("Reporting")
-    sought = None if graph.has_weights else source.weights_sought
-    after = Snapshot.of(optimized, len(program), batch_size, on_new_ir)
     report = Report(
         source.name,
         options,
-        sought,
+        None if graph.has_weights else source.weights_sought,
         before,
-        after,
-        tuple(manager.records.values()),
-        manager.fitting,
-        verification,
-        withdrawn=tuple(withdrawn),
+        Snapshot.of(build.model, len(build.program), batch_size, on_new_ir),
+        tuple(build.manager.records.values()),
+        build.manager.fitting,
+        build.verification,
+        withdrawn=tuple(build.withdrawn),
+        measured=measured,
+        not_measured=not_measured,
+        tuning=choices,
     )
-    return Result(given, graph, program, replace(report, gates=tuple(gates.evaluate(report))))
+    return Result(given, build.model.graph, build.program, replace(report, gates=tuple(gates.evaluate(report))))
+
+
+def _obstacle_to_timing(graph: Graph, may_use_paddle: bool, runtime: str | None) -> str | None:
+    """Why the model cannot be timed, and what would allow it."""
+    if not graph.has_weights:
+        return "the weights are absent; give them with --params"
+    if not graph.fetches:
+        return "Paddle's predictor needs feed and fetch ops; export the model for inference"
+    if may_use_paddle:
+        return None
+    if runtime:
+        return "--runtime builtin leaves Paddle out; use `graphopt bench`"
+    return "Paddle is not installed; install paddlepaddle, or name an interpreter that has it with --python"

@@ -24,6 +24,9 @@ class Result:
     program: bytes
     report: Report
 
+    def __repr__(self) -> str:
+        return f"<Result: {self.report.gist}>"
+
     @property
     def ok(self) -> bool:
         """Whether neither verification nor a gate failed."""

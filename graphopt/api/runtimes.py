@@ -1,4 +1,4 @@
-"""Chooses the runtimes to verify on."""
+"""Decides whether real Paddle is used, and starts it."""
 
 from __future__ import annotations
 
@@ -11,12 +11,24 @@ from ..formats.source import PathLike
 from ..runtime.paddle import Paddle, paddle_is_installed
 
 
-@contextmanager
-def paddle_for(runtime: str | None, python: PathLike | None, can_run: bool) -> Iterator[Paddle | None]:
-    """Start real Paddle if the user asked for it, or chose no runtime and has it installed. Otherwise give None."""
+def verifies_on_paddle(runtime: str | None, python: PathLike | None) -> bool:
+    """Whether the user asked for Paddle, or chose no runtime and has it installed."""
     if runtime not in (None, "builtin", "paddle"):
         raise GraphoptError(f"there is no runtime {runtime}. Choose builtin or paddle.")
-    if can_run and runtime != "builtin" and (runtime or python or paddle_is_installed()):
+    return runtime != "builtin" and bool(runtime or python or paddle_is_installed())
+
+
+def require_paddle(option: str, python: PathLike | None) -> None:
+    if not (python or paddle_is_installed()):
+        raise GraphoptError(
+            f"{option} times the model on Paddle, which is not installed. "
+            "Install paddlepaddle, or name an interpreter that has it with --python."
+        )
+
+
+@contextmanager
+def paddle_if(is_needed: bool, python: PathLike | None) -> Iterator[Paddle | None]:
+    if is_needed:
         with Paddle(os.fspath(python) if python else None) as paddle:
             yield paddle
     else:

@@ -60,8 +60,8 @@ def cli() -> None:
 
     \b
     Examples:
-      graphopt optimize infer/           writes infer.opt/
-      graphopt bench infer/ infer.opt/   measures both on your Paddle
+      graphopt optimize infer/           writes infer.opt/, and measures it
+      graphopt bench infer/ infer.opt/   measures any two models
 
     Exit status: 0 done, 1 a check failed, 2 bad usage or bad input.
     """

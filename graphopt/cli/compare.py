@@ -76,8 +76,10 @@ def bench(first: str, second: str, as_json: bool, **options: Any) -> None:
     """Measure two models side by side on real Paddle.
 
     \b
-    Example:
+    Examples:
       graphopt bench infer/ infer.opt/ --input-shape x:1,3,48,320
+      graphopt bench infer/ infer.opt/ --setting paddleocr --threads 4 \\
+          --input-shape x:1,3,48,320 --input-shape x:6,3,48,640
     """
     from ..report.benchmark import benchmark_data, show_benchmark
     from ..report.screen import Screen

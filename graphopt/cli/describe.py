@@ -33,7 +33,7 @@ def list_passes(as_json: bool) -> None:
 @click.option("--text", is_flag=True, help="Print the program itself.")
 @json_option
 def inspect(model: str, params: str | None, input_shapes: dict[str, list[int]], text: bool, as_json: bool) -> None:
-    """Show a model's feeds, fetches, ops, weights and memory.
+    """Show a model's inputs, outputs, ops, weights and memory.
 
     \b
     Examples:

@@ -19,7 +19,10 @@ from .parameters import (
     params_option,
     parse_size,
     require_verified_option,
+    setting_option,
+    shape_sets_option,
     shapes_option,
+    threads_option,
 )
 from .progress import Progress
 
@@ -46,7 +49,7 @@ if TYPE_CHECKING:
 @click.option("--paddle-version", metavar="X.Y", help="Leave out the repairs that this release does not need.")
 @names_option("--passes", "Run only these passes.")
 @names_option("--skip", "Leave out these passes.")
-@shapes_option("--input-shape", "input_shapes", "Fix an input's sizes; -1 leaves one open. Repeatable.")
+@shapes_option("--input-shape", "input_shapes", "Fix an input's sizes in the output; -1 leaves one open. Repeatable.")
 @batch_size_option("Promise that every call brings N rows or sequences.")
 @names_option("--outputs", "Keep only these results.")
 @click.option(
@@ -58,15 +61,24 @@ if TYPE_CHECKING:
 )
 @click.option("--no-verify", is_flag=True, help="Do not compare the results of the two models.")
 @checking_options
+@click.option("--no-bench", is_flag=True, help="Do not time the two models on Paddle.")
+@shape_sets_option("--bench-shape", "bench_shapes")
+@setting_option(None, " By default it follows the target and the format.")
+@threads_option
+@click.option("--tune", is_flag=True, help="Time other forms of the rewrites on your Paddle, and keep the fastest.")
+@click.option("--tune-seconds", metavar="S", type=float, default=60, help="Stop tuning after this long (default 60).")
+@click.option("--min-speedup", metavar="X", type=float, help="Fail if the speed-up is below X, beyond the noise.")
 @names_option("--require", "Fail unless this pass changes something. Repeatable.", "PASS")
 @require_verified_option
-@click.option("--max-memory", metavar="SIZE", callback=parse_size, help="Fail if the estimated peak is over SIZE.")
+@click.option(
+    "--max-memory", metavar="SIZE", callback=parse_size, help="Fail if the estimated peak memory is over SIZE."
+)
 @click.option("--max-size", metavar="SIZE", callback=parse_size, help="Fail if program and weights are over SIZE.")
 @click.option("--report", "reports", metavar="FILE", multiple=True, help="Write a .md, .json or .html report too.")
 @names_option("--dump-after", "Print the program after this pass, or after `all`.", "PASS")
 @click.option("--dry-run", is_flag=True, help="Write nothing but the --report files.")
 @click.option("-q", "--quiet", is_flag=True, help="Print only failures.")
-@click.option("-v", "--verbose", is_flag=True, help="Print every rewrite and miss.")
+@click.option("-v", "--verbose", is_flag=True, help="Print every rewrite, applied or not.")
 @click.pass_context
 def optimize(
     context: click.Context,
@@ -77,6 +89,7 @@ def optimize(
     format: str | None,
     passes: list[str],
     no_verify: bool,
+    no_bench: bool,
     reports: Sequence[str],
     dump_after: list[str],
     dry_run: bool,
@@ -84,7 +97,7 @@ def optimize(
     verbose: bool,
     **options: Any,
 ) -> None:
-    """Optimize a model, verify it and write it with a report.
+    """Optimize a model, verify and time it, and write it with a report.
 
     MODEL is a program file, its folder, or the prefix given to paddle.jit.save.
 
@@ -93,7 +106,7 @@ def optimize(
       graphopt optimize model.pb
       graphopt optimize infer/ -o deploy/ --report report.html
       graphopt optimize infer/ --target portable --input-shape x:1,3,48,-1
-      graphopt optimize infer/ --require lstm-fusion --max-memory 200MiB
+      graphopt optimize infer/ --min-speedup 1.2 --bench-shape x:1,3,48,320
     """
     from ..formats.output import Destination, check_report_path
     from ..formats.source import Source
@@ -111,6 +124,7 @@ def optimize(
             source,
             passes=passes if chose_passes else None,
             verify=not no_verify,
+            bench=not no_bench,
             after_pass=_dumper(dump_after) if dump_after else None,
             progress=progress,
             **options,

@@ -22,12 +22,25 @@ def parse_names(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -
 
 
 def parse_shapes(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[int]]:
-    shapes = {}
-    for text in texts:
-        if not (match := re.fullmatch(r"(.+):((?:-1|[1-9]\d{0,8})(?:, ?(?:-1|[1-9]\d{0,8}))*)", text)):
-            raise click.BadParameter(f"{text!r} is not a name with sizes, such as x:1,3,48,-1.")
-        shapes[match[1]] = [int(size) for size in match[2].split(",")]
-    return shapes
+    return dict(map(_parse_shape, texts))
+
+
+def parse_shape_sets(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[dict[str, list[int]]]:
+    """An input that is named several times has each of its shapes in turn. One that is named once keeps its shape."""
+    by_name: dict[str, list[list[int]]] = {}
+    for name, shape in map(_parse_shape, texts):
+        by_name.setdefault(name, []).append(shape)
+    count = max(map(len, by_name.values()), default=0)
+    for name, shapes in by_name.items():
+        if len(shapes) not in (1, count):
+            raise click.BadParameter(f"{name} has {len(shapes)} shapes and another input {count}. Give 1 or {count}.")
+    return [{name: shapes[index % len(shapes)] for name, shapes in by_name.items()} for index in range(count)]
+
+
+def _parse_shape(text: str) -> tuple[str, list[int]]:
+    if not (match := re.fullmatch(r"(.+):((?:-1|[1-9]\d{0,8})(?:, ?(?:-1|[1-9]\d{0,8}))*)", text)):
+        raise click.BadParameter(f"{text!r} is not a name with sizes, such as x:1,3,48,-1.")
+    return match[1], [int(size) for size in match[2].split(",")]
 
 
 def parse_size(_: click.Context, __: click.Parameter, text: str | None) -> int | None:
@@ -55,12 +68,25 @@ def shapes_option(flag: str, name: str, help: str) -> Decorator:
     return click.option(flag, name, metavar="NAME:DIMS", multiple=True, callback=parse_shapes, help=help)
 
 
+def shape_sets_option(flag: str, name: str) -> Decorator:
+    help = "Measure at this input size. Name an input again for several sizes, which are used in turn."
+    return click.option(flag, name, metavar="NAME:DIMS", multiple=True, callback=parse_shape_sets, help=help)
+
+
+def setting_option(default: str | None, more_help: str = "") -> Decorator:
+    help = "How Paddle is set up: default, paddleocr (as PaddleOCR 3 does), memory-optim, new-executor or no-onednn."
+    return click.option("--setting", metavar="NAME", default=default, help=help + more_help)
+
+
 def batch_size_option(help: str) -> Decorator:
     return click.option("--batch-size", metavar="N", type=int, help=help)
 
 
 params_option = click.option("--params", metavar="PATH", help="The weight file or folder, if it is not beside MODEL.")
 python_option = click.option("--python", metavar="PATH", help="The interpreter whose Paddle to use.")
+threads_option = click.option(
+    "--threads", metavar="N", type=int, default=1, help="Measure on N threads (default 1), then in wall time."
+)
 require_verified_option = click.option(
     "--require-verified", is_flag=True, help="Fail on a partial or skipped verification too."
 )
@@ -75,7 +101,7 @@ checking_options = _together(
     click.option(
         "--runtime",
         type=click.Choice(["builtin", "paddle"]),
-        help="Verify on this alone. By default: builtin, and Paddle too if it is installed.",
+        help="Verify on this alone. By default: builtin (NumPy), and Paddle too if it is installed.",
     ),
     python_option,
     shapes_option("--check-shape", "check_shapes", "Verify with this input size. Repeatable."),
@@ -83,14 +109,10 @@ checking_options = _together(
 )
 measuring_options = _together(
     python_option,
-    shapes_option("--input-shape", "input_shapes", "Measure with this input size. Repeatable."),
+    shape_sets_option("--input-shape", "input_shapes"),
     batch_size_option("Bring N rows or sequences in every call (default 1)."),
-    click.option(
-        "--setting",
-        metavar="NAME",
-        default="default",
-        help="The predictor: default, paddleocr, memory-optim, no-onednn or no-ir.",
-    ),
+    setting_option("default"),
+    threads_option,
     click.option(
         "--seconds", type=click.FloatRange(0.01, 600), metavar="S", default=2, help="Time each model this long."
     ),

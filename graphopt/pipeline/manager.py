@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -15,7 +16,7 @@ from ..ops.build import sync_captures
 from ..options import Options
 from ..rewrite import Miss, PassRecord, Rewrite, Rewriter
 from ..rewrite.edit import forget_unused, weight_bytes
-from ..rewrite.run import WITHDRAWN, Run, Withdrawal
+from ..rewrite.run import LEFT_ALONE, WITHDRAWN, Form, Run, Withdrawal
 from ..targets import target_for
 from ..targets.remedy import apply_remedies
 from .registry import Pass
@@ -40,22 +41,36 @@ class PassManager:
         most_rewrites: int | None = None,
         after_pass: Callable[[str, Graph], None] | None = None,
         withdrawn: Sequence[Withdrawal] = (),
+        forms: Sequence[Form] = (),
     ) -> None:
         self.graph = graph
-        self.records = {each.name: PassRecord(each.name) for each in passes}
-        self.fitting = PassRecord(FITTING)
+        self.records = {each.name: PassRecord(each.name, summary=each.summary) for each in passes}
+        self.fitting = PassRecord(FITTING, summary="Avoid known faults of the runtime")
         self._passes = passes
         self._after_pass = after_pass
         target = target_for(graph, options)
         baseline = target.survey(graph, Sizes(graph, options.batch_size))
         weight_limit = int(weight_bytes(graph.values()) * (1 + options.max_growth / 100)) + _FREE_GROWTH
-        self._run = Run(graph, options, target, baseline, weight_limit, most_rewrites, withdrawn)
+        self._run = Run(graph, options, target, baseline, weight_limit, most_rewrites, withdrawn, forms)
         self._input_op_types = {op.type for op in graph.ops()}
 
     @property
     def history(self) -> list[tuple[str, Rewrite]]:
         """Every rewrite of a pass, in order, with the pass's name."""
         return self._run.history
+
+    def alternatives(self, required: Container[str] = ()) -> list[Form]:
+        """After `run`: the forms that rules offered, then leaving each rule alone, the busiest first.
+
+        Repairs, guards and `required` passes are never left out. Nor are rules that change no op, as those that save
+        memory do.
+        """
+        counts = Counter(
+            Form(name, rewrite.rule, LEFT_ALONE)
+            for name, rewrite in self.history
+            if name not in required and (rewrite.added or rewrite.removed)
+        )
+        return [*self._run.offered, *(form for form, _ in counts.most_common())]
 
     def run(self) -> None:
         """Raises `BrokenGraphError` if a pass leaves an invalid program."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..analysis.diff import Change
-from . import phrases
+from . import figures
 from .json import SCHEMA, Data, snapshot_data
 from .model import Snapshot
 
@@ -18,12 +18,18 @@ _MOST_LINES = 15  # With more changes than this, similar ones share a line.
 _HEADER = ("", "A", "B", "Change")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Difference:
     first: Snapshot
     second: Snapshot
     changes: tuple[Change, ...]
     weights_compared: bool  # False if either model lacks its weights. Their types are still compared.
+
+    def __repr__(self) -> str:
+        return f"<Difference: {'none' if self.same else self._tally()}>"
+
+    def _tally(self) -> str:
+        return ", ".join(f"{count:,} {kind}" for kind, count in Counter(each.kind for each in self.changes).items())
 
     @property
     def same(self) -> bool:
@@ -40,7 +46,8 @@ class Difference:
         }
 
     def show(self, screen: Screen) -> None:
-        screen.table(_HEADER, phrases.figure_rows(self.first, self.second), (1, 2, 3))
+        memory = figures.size_row("Peak memory, estimated", self.first.memory.peak_bytes, self.second.memory.peak_bytes)
+        screen.table(_HEADER, [*figures.program_rows(self.first, self.second), memory], (1, 2, 3))
         screen.line()
         groups: dict[tuple[str, str], list[Change]] = {}
         for change in self.changes:
@@ -53,7 +60,6 @@ class Difference:
         if self.same:
             screen.line(f"Same structure{' and weights' * self.weights_compared}.", "bold green")
         else:
-            kinds = Counter(change.kind for change in self.changes)
-            screen.line(f"Different: {', '.join(f'{count:,} {kind}' for kind, count in kinds.items())}.", "bold red")
+            screen.line(f"Different: {self._tally()}.", "bold red")
         if not self.weights_compared:
             screen.line("The values of the weights were not compared, as a model lacks them.", "yellow")

@@ -11,9 +11,10 @@ from ..formats.weights import stored_size
 from ..ir import Graph, TensorType, Value
 from ..ops import info_of
 from . import phrases
+from .figures import memory_estimates, memory_note
 from .json import SCHEMA, Data, snapshot_data
 from .model import Snapshot
-from .wording import counted, size
+from .wording import counted, magnitude, printable, short_list, size
 
 if TYPE_CHECKING:
     from .screen import Screen
@@ -21,13 +22,18 @@ if TYPE_CHECKING:
 _LARGEST_WEIGHTS = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Inspection:
     model: str
     graph: Graph
     weights: list[Value]  # In the order of the weight file.
     figures: Snapshot
     weights_sought: tuple[str, ...] | None  # Where absent weights were looked for. None if they were found.
+
+    def __repr__(self) -> str:
+        inputs, outputs = ([value.name for value in each] for each in (self.graph.inputs, self.graph.fetches))
+        sizes = f"{counted(self.figures.ops, 'op')}, {size(self.figures.total_bytes)}"
+        return printable(f"<Inspection of {self.model}: {short_list(inputs)} -> {short_list(outputs)}; {sizes}>")
 
     @property
     def unknown_ops(self) -> dict[str, int]:
@@ -72,8 +78,10 @@ class Inspection:
         screen.line()
         screen.table((counted(len(weights), "weight"), "", size(figures.weight_bytes)), rows, (2,))
         screen.line()
-        screen.line(f"Peak memory {size(figures.memory.peak_bytes)}", "bold")
-        screen.paragraph(phrases.memory_note(figures.memory), "dim")
+        estimates = [(name, size(count)) for name, count in memory_estimates(figures.memory).items()]
+        work = magnitude(figures.work.multiply_adds) + ("" if figures.work.is_complete else " or more")
+        screen.table(("In one call", ""), [("Multiply-adds", work), *estimates], (1,))
+        screen.paragraph(memory_note(figures.memory), "dim")
 
 
 def _variable(value: Value) -> Data:

@@ -4,9 +4,9 @@ import html
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from . import phrases
+from . import figures, phrases
+from .figures import Row
 from .model import Report, group_misses, group_rewrites
-from .phrases import Row
 from .wording import printable, tally
 
 _MOST_ROWS = 30
@@ -25,24 +25,34 @@ def _blocks(report: Report) -> Iterator[str]:
         yield f"> {_text(warning)}"
     if not report.ok:
         yield f"**{phrases.NO_MODEL}**"
+    opening = figures.opening(report)
+    yield f"**{_text(opening.headline)}**"
+    yield _table(phrases.COMPARISON_HEADER, opening.rows, (1, 2, 3))
+    yield _text(" ".join(opening.notes))
+    yield _text(opening.warning or "")
     yield f"**{_text(phrases.verdict_line(report.verification))}**"
     yield _list([*phrases.verdict_details(report.verification), *map(phrases.gate_line, report.gates)])
     yield _list(list(map(phrases.withdrawal_line, report.withdrawn)))
-    yield _table(phrases.COMPARISON_HEADER, phrases.figure_rows(report.before, report.after), (1, 2, 3))
-    yield _text(phrases.memory_note(report.after.memory))
-    yield _table(phrases.PASS_HEADER, list(map(phrases.pass_row, report.stages)), (1, 2))
+    yield _table(phrases.PASS_HEADER, phrases.pass_rows(report), (1,)) or phrases.NO_CHANGE
+    if report.tuning is not None:
+        yield "### Tuning"
+        yield _text(figures.tuning_line(report.tuning))
+        yield _table(figures.TUNING_HEADER, list(map(figures.tuning_row, report.tuning)), (2, 3))
     if repairs := phrases.repair_lines(report):
         yield "### Repairs"
         yield _list(repairs)
     if misses := group_misses(report.stages):
-        yield "### Missed"
+        yield "### Not applied"
+        yield phrases.MISSES_NOTE
         yield _list([phrases.miss_line(group, 3) for group in misses])
     if report.advice:
         yield "### Next steps"
         yield _list(report.advice)
     yield _folded("Rewrites", _rewrite_table(report))
+    details = _table(phrases.COMPARISON_HEADER, figures.detail_rows(report), (1, 2, 3))
+    yield _folded("Counts and estimates", f"{details}\n\n{_text(figures.memory_note(report.after.memory))}")
     counts = phrases.op_count_rows(report.before, report.after)
-    yield _folded("Ops by type", _table(phrases.COMPARISON_HEADER, counts, (1, 2, 3)))
+    yield _folded("Ops by type", _table(phrases.OP_COUNT_HEADER, counts, (1, 2, 3)))
 
 
 def _rewrite_table(report: Report) -> str:

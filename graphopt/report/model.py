@@ -5,25 +5,33 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from ..analysis.sizes import Sizes
+from ..analysis.work import Work, count_work
 from ..formats.format import Model
 from ..formats.weights import stored_size
 from ..options import Options
 from ..rewrite import Miss, PassRecord, Rewrite
-from ..rewrite.run import Withdrawal
+from ..rewrite.run import Form, Withdrawal
+from ..runtime.bench import Benchmark
 from ..runtime.verdict import Verification
 from ..targets.predictor.memory import MemoryEstimate, estimate_memory
+from .wording import printable, size
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Snapshot:
-    """The op counts, sizes and estimated memory of a model at one moment."""
+    """The op counts, sizes, estimated memory and work of a model at one moment."""
 
     op_counts: dict[str, int]
     program_bytes: int
     weight_bytes: int
     memory: MemoryEstimate
+    work: Work
+
+    def __repr__(self) -> str:
+        return f"<Snapshot: {self.ops:,} ops, {size(self.total_bytes)}, estimated peak {size(self.memory.peak_bytes)}>"
 
     @property
     def ops(self) -> int:
@@ -37,7 +45,9 @@ class Snapshot:
     def of(model: Model, program_bytes: int, batch_size: int | None = None, on_new_ir: bool = False) -> Snapshot:
         counts = dict(Counter(op.type for op in model.graph.ops()).most_common())
         weight_bytes = sum(map(stored_size, model.stored_values()))
-        return Snapshot(counts, program_bytes, weight_bytes, estimate_memory(model.graph, batch_size, on_new_ir))
+        memory = estimate_memory(model.graph, batch_size, on_new_ir)
+        work = count_work(model.graph, Sizes(model.graph, batch_size))
+        return Snapshot(counts, program_bytes, weight_bytes, memory, work)
 
 
 class Gate(NamedTuple):
@@ -46,6 +56,16 @@ class Gate(NamedTuple):
     name: str  # As on the command line: "--require lstm-fusion".
     passed: bool
     detail: str
+
+
+class Choice(NamedTuple):
+    """What --tune found for one form. The times are the whole model's latency."""
+
+    form: Form
+    outcome: Literal["chosen", "not faster", "slower on short inputs", "failed", "out of time"]
+    seconds_without: float | None = None
+    seconds_with: float | None = None
+    reason: str | None = None  # Why it failed.
 
 
 class MissGroup(NamedTuple):
@@ -62,7 +82,7 @@ class RewriteGroup(NamedTuple):
     rewrites: list[Rewrite]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Report:
     model: str
     options: Options
@@ -74,6 +94,18 @@ class Report:
     verification: Verification
     gates: tuple[Gate, ...] = ()
     withdrawn: tuple[Withdrawal, ...] = ()  # What failed a check, and was left out of the model.
+    measured: Benchmark | None = None  # `first` is the original, and `second` the optimized model.
+    not_measured: str | None = None  # Why `measured` is None.
+    tuning: tuple[Choice, ...] | None = None  # None without --tune.
+
+    def __repr__(self) -> str:
+        return f"<Report: {self.gist}>"
+
+    @property
+    def gist(self) -> str:
+        speed = f"speed-up {self.measured.speedup:.2f}x" if self.measured else "speed not measured"
+        failed = "".join(f", gate {gate.name} failed" for gate in self.gates if not gate.passed)
+        return printable(f"{self.model}, {speed}, verification {self.verification.status}{failed}")
 
     @property
     def ok(self) -> bool:

@@ -3,17 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ..rewrite import Miss, PassRecord, Rewrite
+from ..rewrite import Miss, Rewrite
 from ..rewrite.run import Withdrawal
 from ..runtime.verdict import NOT_ON_PADDLE, Verification
-from ..targets.predictor.memory import MemoryEstimate
+from .figures import Row
 from .model import Gate, MissGroup, Report, Snapshot
-from .wording import change, counted, shapes, short_list, size
+from .wording import counted, short_list
 
-Row = tuple[str, ...]
 COMPARISON_HEADER = ("", "Before", "After", "Change")
+OP_COUNT_HEADER = ("Op type", *COMPARISON_HEADER[1:])
 NO_MODEL = "A check failed, so no model was written."
-PASS_HEADER = ("Pass", "Rewrites", "Ops", "Rules")
+PASS_HEADER = ("Pass", "Changes", "What it does")
+NO_CHANGE = "No pass changed the model."
+MISSES_NOTE = "These rewrites would have been unsafe, or were not allowed. That is no error."
 
 
 def absent_weights(sought: Sequence[str]) -> str:
@@ -33,16 +35,6 @@ def title(report: Report) -> str:
     return f"{report.model}, target {report.options.target}{version}{batch}"
 
 
-def figure_rows(before: Snapshot, after: Snapshot) -> list[Row]:
-    sizes = {
-        "Program": (before.program_bytes, after.program_bytes),
-        "Weights": (before.weight_bytes, after.weight_bytes),
-        "Peak memory": (before.memory.peak_bytes, after.memory.peak_bytes),
-    }
-    ops = ("Ops", f"{before.ops:,}", f"{after.ops:,}", change(before.ops, after.ops))
-    return [ops, *((name, size(old), size(new), change(old, new)) for name, (old, new) in sizes.items())]
-
-
 def op_count_rows(before: Snapshot, after: Snapshot) -> list[Row]:
     """A row for each op type, largest change first. Among equal changes, new and removed types come first."""
     old, new = Counter(before.op_counts), Counter(after.op_counts)
@@ -50,21 +42,9 @@ def op_count_rows(before: Snapshot, after: Snapshot) -> list[Row]:
     return [(t, f"{old[t]:,}", f"{new[t]:,}", f"{new[t] - old[t]:+,}" if new[t] != old[t] else "") for t in types]
 
 
-def memory_note(memory: MemoryEstimate) -> str:
-    inputs = f" for {shapes(memory.input_shapes)}" if memory.input_shapes else ""
-    omitted = "; ".join(["weights", *memory.omissions])
-    floor = "of the largest live set" if memory.held == memory.live else f"with a floor of {size(memory.floor_bytes)}"
-    return f"Memory is an estimate{inputs}, {floor}. Not counted: {omitted}."
-
-
-def op_changes(before: Snapshot, after: Snapshot) -> str:
-    return short_list([f"{delta} {type}" for type, _, _, delta in op_count_rows(before, after) if delta])
-
-
-def pass_row(record: PassRecord) -> Row:
-    net = sum(len(rewrite.added) - len(rewrite.removed) for rewrite in record.rewrites)
-    rules = [rule for rule, _ in Counter(rewrite.rule for rewrite in record.rewrites).most_common()]
-    return record.name, f"{len(record.rewrites):,}", f"{net:+,}" if net else "", short_list(rules, 1)
+def pass_rows(report: Report) -> list[Row]:
+    """A row for each pass that changed something."""
+    return [(each.name, f"{len(each.rewrites):,}", each.summary) for each in report.stages if each.rewrites]
 
 
 def repair_lines(report: Report) -> list[str]:
@@ -76,7 +56,9 @@ def repair_lines(report: Report) -> list[str]:
 
 def places(events: Sequence[Miss] | Sequence[Rewrite], most: int = 1) -> str:
     """Where these happened: the author's source lines if the model records them, and otherwise variable names."""
-    return short_list(list(dict.fromkeys(filter(None, (event.location or event.at for event in events)))), most)
+    return short_list(
+        list(dict.fromkeys(filter(None, (event.location or event.at for event in events)))), most, "place"
+    )
 
 
 def miss_line(group: MissGroup, most_places: int = 1) -> str:

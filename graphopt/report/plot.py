@@ -1,6 +1,6 @@
 """The charts of the HTML reports."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ..targets.predictor.memory import MemoryEstimate
 from .markup import tag
@@ -20,16 +20,28 @@ def bar_chart(bars: Sequence[tuple[str, float, str]]) -> str:
     return f'<div class="bars">{"".join(rows)}</div>'
 
 
+def paired_bars(pairs: Mapping[str, Sequence[float]], show: Callable[[float], str]) -> str:
+    """For each label, a bar for before and one for after."""
+    longest = max((length for pair in pairs.values() for length in pair), default=0) or 1
+    rows = (
+        f'{tag("span", label if side == "before" else "")}<div class="bar {side}" style="width:{length / longest:.1%}">'
+        f"</div>{tag('span', f'{show(length)} {side}', f'number {side}')}"
+        for label, pair in pairs.items()
+        for side, length in zip(("before", "after"), pair)
+    )
+    return f'<div class="bars paired">{"".join(rows)}</div>'
+
+
 def memory_plot(before: MemoryEstimate, after: MemoryEstimate) -> str:
     curves = {
-        "before": (f"Held before: {size(before.peak_bytes)}", before.held),
-        "after": (f"Held after: {size(after.peak_bytes)}", after.held),
-        "live": (f"Still needed, after: at most {size(after.floor_bytes)}", after.live),
+        "before": (f"Before: {size(before.peak_bytes)}", before.held),
+        "after": (f"After: {size(after.peak_bytes)}", after.held),
+        "live": (f"After, tensors still in use: {size(after.floor_bytes)}", after.live),
     }
     top = max(before.peak_bytes, after.peak_bytes, after.floor_bytes, _GRID_LINES)
     parts = list(_axes(top))
     for index, (name, (label, levels)) in enumerate(curves.items()):
-        x = _LEFT + 220 * index
+        x = _LEFT + 200 * index
         parts.append(f'<path class="curve {name}" d="M{x} 12h22{_steps(levels, top)}"/>')
         parts.append(f'<text x="{x + 28}" y="16">{label}</text>')
     box = f"0 0 {_LEFT + _WIDTH + 10} {_TOP + _HEIGHT + 26}"

@@ -7,16 +7,18 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..runtime.attribution import Shape
+from ..runtime.bench import Latency
 from ..runtime.profile import OpTime
+from .figures import setting_phrase
 from .json import SCHEMA, Data
 from .markup import page, table, tag
 from .plot import bar_chart
 from .screen import Screen
-from .wording import counted, milliseconds, printable, shapes, short_list, tally
+from .wording import counted, milliseconds, printable, shapes, short_list, size, tally
 
 _TYPE_HEADER = ("Time", "Share", "Op type", "Ops", "Kernels")
 _OP_HEADER = ("Time", "Share", "Op", "Kernel", "Shapes and source")
-_NOTE = "Times are the best seen, in CPU time on one thread. Ops are those that Paddle ran, after its fusions."
+_NOTE = "Times are the best seen. Ops are those that Paddle ran, after its fusions."
 _LOOP_NOTE = "This executor reports a loop as one op. On Paddle 3, --setting new-executor times the ops inside."
 _MOST_BARS = 15
 
@@ -33,8 +35,13 @@ class Profile:
     model: str
     runtime: str
     setting: str
-    input_shapes: dict[str, Shape]
-    latency_seconds: float  # Of a whole call, without the cost of tracing it.
+    threads: int
+    input_shapes: dict[str, Shape]  # The first set.
+    latency_seconds: float  # Of a whole call, without the cost of tracing it. The mean over `sizes`.
+    peak_memory_bytes: int
+    rss_bytes: int
+    sizes: tuple[Latency, ...]  # The sets of sizes that were used in turn.
+    short: Latency | None  # For a sequence model, a call at a short length.
     ops: tuple[OpTime, ...]  # In the order in which they ran.
 
     @cached_property
@@ -63,8 +70,9 @@ class Profile:
         return printable(f"<Profile of {self.model} on {self.runtime}: {milliseconds(self.latency_seconds)}; {shares}>")
 
     def data(self) -> Data:
-        lists = {"types": [each._asdict() for each in self.types], "ops": [op._asdict() for op in self.ops]}
-        return {"schema": SCHEMA, **vars(self), "op_seconds": self.op_seconds, **lists}
+        lists = {name: [each._asdict() for each in getattr(self, name)] for name in ("sizes", "types", "ops")}
+        short = self.short._asdict() if self.short else None
+        return {"schema": SCHEMA, **vars(self), "op_seconds": self.op_seconds, "short": short, **lists}
 
     def show(self, screen: Screen | None = None, top: int = 15) -> None:
         """Print the `top` slowest op types and ops."""
@@ -99,11 +107,18 @@ class Profile:
         yield f'<div class="wide">{table(_OP_HEADER, self._op_rows(), (0, 1))}</div>'
 
     def _conditions(self) -> str:
-        return f"{self.runtime}, {self.setting} setting, {shapes(self.input_shapes)}"
+        inputs = f"{len(self.sizes)} sizes in turn" if len(self.sizes) > 1 else shapes(self.input_shapes) or "no input"
+        return f"For {inputs} on {setting_phrase(self.runtime, self.setting, self.threads)}"
 
     def _totals(self) -> str:
         traced = f"{milliseconds(self.op_seconds)} in {counted(len(self.ops), 'op')}"
-        return f"A call takes {milliseconds(self.latency_seconds)}. Timed op by op, it takes {traced}."
+        others = [*(self.sizes if len(self.sizes) > 1 else ()), *filter(None, [self.short])]
+        by_size = "; ".join(f"{milliseconds(seconds)} at {shapes(sizes)}" for sizes, seconds in others)
+        return (
+            f"A call takes {milliseconds(self.latency_seconds)}{by_size and f' ({by_size})'}. "
+            f"Timed op by op, it takes {traced}. Peak memory is {size(self.peak_memory_bytes)} without the weights, "
+            f"and the process holds {size(self.rss_bytes)} (RSS)."
+        )
 
     def _note(self) -> str:
         hides_loop = any(op.type == "while" and len(op.model_ops) > 1 for op in self.ops)

@@ -4,35 +4,43 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..runtime.verdict import Verification
-from . import phrases
-from .model import Report, group_misses
+from . import figures, phrases
+from .model import Choice, Report, group_misses
 from .screen import Screen
 from .wording import counted, tally
 
 _STYLES = {"passed": "bold green", "partial": "bold yellow", "skipped": "bold yellow", "failed": "bold red"}
 _MOST_LINES = 2
+_MOST_CHOICES = 4
 
 
 def show_summary(screen: Screen, report: Report, verbose: bool = False) -> None:
     if warning := phrases.weights_warning(report):
         screen.paragraph(warning, "yellow")
     screen.line(phrases.title(report), "bold")
-    screen.table(phrases.COMPARISON_HEADER, phrases.figure_rows(report.before, report.after), (1, 2, 3))
-    screen.paragraph(phrases.memory_note(report.after.memory), "dim")
+    show_opening(screen, figures.opening(report), phrases.COMPARISON_HEADER)
     screen.line()
     if verbose:
         _show_details(screen, report)
-    elif rows := [phrases.pass_row(record) for record in report.stages if record.rewrites]:
-        screen.table(phrases.PASS_HEADER, rows, (1, 2))
-        if changes := phrases.op_changes(report.before, report.after):
-            screen.paragraph(f"Ops: {changes}")
+    elif rows := phrases.pass_rows(report):
+        screen.table(phrases.PASS_HEADER, rows, (1,))
     else:
-        screen.line("No pass changed the model.")
+        screen.line(phrases.NO_CHANGE)
+    if report.tuning is not None:
+        _show_tuning(screen, report.tuning, verbose)
     for line in phrases.repair_lines(report):
         screen.paragraph(line)
     _show_misses(screen, report, verbose)
     screen.line()
     show_checks(screen, report, verbose)
+
+
+def show_opening(screen: Screen, opening: figures.Opening, header: figures.Row) -> None:
+    screen.paragraph(opening.headline, _STYLES[opening.tone])
+    screen.table(header, opening.rows, (1, 2, 3))
+    screen.paragraph(" ".join(opening.notes), "dim")
+    if opening.warning:
+        screen.paragraph(opening.warning, "yellow")
 
 
 def show_checks(screen: Screen, report: Report, verbose: bool = False) -> None:
@@ -60,17 +68,30 @@ def show_outcome(screen: Screen, report: Report, written: Sequence[Path], stale:
         screen.paragraph(f"Next: {step}", "cyan")
 
 
+def _show_tuning(screen: Screen, choices: tuple[Choice, ...], verbose: bool) -> None:
+    screen.paragraph(figures.tuning_line(choices))
+    tried = sorted((each for each in choices if each.outcome != "out of time"), key=lambda c: c.outcome != "chosen")
+    count = len(tried) if verbose else max(_MOST_CHOICES, sum(each.outcome == "chosen" for each in tried))
+    if tried:
+        screen.table(figures.TUNING_HEADER, list(map(figures.tuning_row, tried[:count])), (2, 3))
+    if len(tried) > count:
+        screen.line(f"The report lists {counted(len(tried) - count, 'other form')}.", "dim")
+
+
 def _show_misses(screen: Screen, report: Report, verbose: bool) -> None:
     groups = group_misses(report.stages)
     shown = groups if verbose else groups[:_MOST_LINES]
     for group in shown:
-        screen.paragraph(f"Missed by {phrases.miss_line(group, 10 if verbose else 1)}")
+        screen.paragraph(f"Not applied by {phrases.miss_line(group, 10 if verbose else 1)}")
     if len(groups) > len(shown):
-        screen.line(f"Missed for {counted(len(groups) - len(shown), 'other reason')}: see --verbose", "dim")
+        screen.line(f"Not applied for {counted(len(groups) - len(shown), 'other reason')}: see --verbose", "dim")
 
 
 def _show_details(screen: Screen, report: Report) -> None:
-    screen.table(phrases.COMPARISON_HEADER, phrases.op_count_rows(report.before, report.after), (1, 2, 3))
+    screen.table(phrases.COMPARISON_HEADER, figures.detail_rows(report), (1, 2, 3))
+    screen.paragraph(figures.memory_note(report.after.memory), "dim")
+    screen.line()
+    screen.table(phrases.OP_COUNT_HEADER, phrases.op_count_rows(report.before, report.after), (1, 2, 3))
     for record in report.stages:
         screen.line()
         screen.line(f"{record.name}: {counted(len(record.rewrites), 'rewrite')} in {record.seconds:.3f} s", "bold")

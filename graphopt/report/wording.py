@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
+_MAGNITUDES = ("", "thousand", "million", "billion", "trillion")
 
 
 def printable(text: str) -> str:
@@ -17,6 +18,11 @@ def printable(text: str) -> str:
 def size(count: int) -> str:
     power = min(max(count.bit_length() - 1, 0) // 10, len(_UNITS) - 1)
     return f"{count / 1024**power:.1f} {_UNITS[power]}" if power else f"{count} B"
+
+
+def magnitude(count: int) -> str:
+    power = min((len(str(count)) - 1) // 3, len(_MAGNITUDES) - 1)
+    return f"{count / 1000**power:.1f} {_MAGNITUDES[power]}" if power else str(count)
 
 
 def milliseconds(seconds: float, digits: int = 2) -> str:
@@ -33,8 +39,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def short_list(items: Sequence[str], most: int = 3) -> str:
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+def short_list(items: Sequence[str], most: int = 3, noun: str | None = None) -> str:
+    count = len(items) - most
+    rest = "" if count <= 0 else f" and {counted(count, 'more ' + noun)}" if noun else f" and {count:,} more"
     return ", ".join(items[:most]) + rest
 
 
@@ -43,5 +50,5 @@ def tally(types: Iterable[str]) -> str:
     return short_list([f"{count} {type}" if count > 1 else type for type, count in Counter(types).items()], 6)
 
 
-def shapes(by_name: Mapping[str, Sequence[int]]) -> str:
-    return short_list([f"{name} [{','.join(map(str, shape))}]" for name, shape in by_name.items()])
+def shapes(by_name: Mapping[str, Sequence[int]], most: int = 3) -> str:
+    return short_list([f"{name} [{','.join(map(str, shape))}]" for name, shape in by_name.items()], most, "input")

@@ -39,9 +39,13 @@ class Miss(NamedTuple):
 @dataclass
 class PassRecord:
     name: str
+    summary: str = field(default="", kw_only=True)  # What the pass does.
     rewrites: list[Rewrite] = field(default_factory=list)
     missed: list[Miss] = field(default_factory=list)
     advice: dict[str, None] = field(default_factory=dict)  # Next steps for the user, each once.
     # For fitting: each fault that was avoided, with the first release that has it, and at how many places.
     repairs: Counter[tuple[str, Release]] = field(default_factory=Counter)
     seconds: float = 0.0
+
+    def __repr__(self) -> str:
+        return f"<PassRecord {self.name}: {len(self.rewrites)} applied, {len(self.missed)} missed>"

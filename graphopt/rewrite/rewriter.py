@@ -20,9 +20,10 @@ from ..ops.state import mark_unwritten_outputs
 from .edit import Edit, Refusal, forget_unused, require, weight_bytes
 from .record import Miss, OpRecord, PassRecord, Rewrite
 from .rules import Rule, RuleFunction, is_understood
-from .run import WITHDRAWN, Run
+from .run import LEFT_ALONE, WITHDRAWN, Form, Run
 
 _UNDECIDED = "a rank or a size that the rule depends on is known only at run time"
+_TUNED_OUT = "--tune found the model faster without it"
 
 
 class Rewriter:
@@ -33,6 +34,7 @@ class Rewriter:
         self.target = run.target
         self.record = record
         self.room = run.weight_limit - weight_bytes(run.graph.values())  # The bytes by which weights may still grow.
+        self._rule = record.name
         self._root: Op | None = None
         self._planned: Edit | None = None
 
@@ -61,13 +63,14 @@ class Rewriter:
 
         An edit that only restores what the input program had is not news. It can be traced, but is not reported.
         """
-        self._root, self._planned = root, None
+        self._rule, self._root, self._planned = name, root, None
         try:
             plan(root, self)
             edit: Edit | None = self._planned
             if not edit or self.run.is_spent:
                 return None
             require(not self.run.is_withdrawn(self.record.name, name, _label(root)), WITHDRAWN)
+            require(Form(self.record.name, name, LEFT_ALONE) not in self.run.forms, _TUNED_OUT)
             edit.check()
             self.require_room(edit.growth)
         except (Refusal, UndecidableError) as refusal:
@@ -112,6 +115,12 @@ class Rewriter:
     def advise(self, next_step: str) -> None:
         """Tell the user of an option that would allow more."""
         self.record.advice[next_step] = None
+
+    def offer(self, form: str) -> bool:
+        """Offer another form of this rewrite, as right as the default. True only where `--tune` tries or chose it."""
+        offered = Form(self.record.name, self._rule, form)
+        self.run.offered[offered] = None
+        return offered in self.run.forms
 
     # Planning
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ..targets import Baseline, Target
 
 WITHDRAWN = "it failed a check, and was withdrawn"
+LEFT_ALONE = "left alone"  # The form that every rule of a pass has.
 
 
 class Withdrawal(NamedTuple):
@@ -29,6 +30,14 @@ class Withdrawal(NamedTuple):
         return self.pass_name == pass_name and self.rule in (None, rule) and self.at in (None, at)
 
 
+class Form(NamedTuple):
+    """Another way for a rule to rewrite than its default. It holds wherever the rule offers it."""
+
+    pass_name: str
+    rule: str
+    name: str
+
+
 @dataclass
 class Run:
     graph: Graph
@@ -38,6 +47,8 @@ class Run:
     weight_limit: int  # The bytes that all weights together may take.
     most_rewrites: int | None = None  # Later rewrites are not applied, which is how a fault is traced.
     withdrawn: Sequence[Withdrawal] = ()
+    forms: Sequence[Form] = ()  # Those to take in place of the defaults.
+    offered: dict[Form, None] = field(default_factory=dict)  # Those that rules have offered so far.
     history: list[tuple[str, Rewrite]] = field(default_factory=list)  # Every rewrite in order, with its pass.
 
     def is_withdrawn(self, pass_name: str, rule: str | None = None, at: str | None = None) -> bool:

@@ -54,6 +54,11 @@ def attribute(graph: Graph, events: Sequence[Event], input_shapes: Mapping[str, 
     return steps
 
 
+def type_of(event: Event) -> str:
+    """The op's type, without what the new IR adds."""
+    return _NEW_IR_TYPE.sub(r"\1", event.type)
+
+
 def shape_at(value: Value, input_shapes: Mapping[str, Shape]) -> Shape | None:
     """The shape of a tensor at these inputs, or None if it does not follow from their shapes."""
 
@@ -138,7 +143,7 @@ class _Matcher:
         for run in _runs_of_new_ir(events):
             key = run[0].type, min(event.name for event in run)  # Each block counts its positions from 0.
             if key not in steps:
-                type = _NEW_IR_TYPE.sub(r"\1", run[0].type)
+                type = type_of(run[0])
                 form = BY_NAME.get(f"1.{type.removesuffix('_')}")
                 family = families[_family(form.type if form else type)]
                 due = [op for op in family if op not in self._done and (op.blocks or self._has_size(op, run))]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class FailureKind(Enum):
     RAISED = "raises"
     CRASHED = "crashes"
     HUNG = "hangs"
+    TOO_SLOW = "takes too long"
 
 
 class PaddleFailure(Exception):
@@ -40,6 +41,10 @@ class PaddleFailure(Exception):
         self.kind = kind
 
 
+class NoPaddleError(GraphoptError):
+    """The interpreter cannot import Paddle."""
+
+
 class Event(NamedTuple):
     """Paddle reports each tensor that an op wrote, just after the op."""
 
@@ -47,7 +52,7 @@ class Event(NamedTuple):
     name: str  # The tensor's. The new IR makes up its own.
     shape: tuple[int, ...]
     kernels: Sequence[tuple[str, str]]  # Each oneDNN primitive that ran since the last event, with its implementation.
-    seconds: float  # CPU time since the last event
+    seconds: float  # Since the last event
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,23 @@ class PaddleRun:
     call_seconds: float  # CPU time of the fastest timed call
     peak_bytes: int  # the most that Paddle had allocated, weights excluded
     total_seconds: float  # CPU time of the whole job
-    events: list[Event]  # of the last call, if the job traces
+    events: list[Event]  # of the last call, if the job logs kernels
+
+
+@dataclass(frozen=True)
+class RaceRun:
+    """One model's part in a race. Times are CPU time on one thread, and wall time on more."""
+
+    turns: list[list[float]]  # In each turn, the least time of each of the job's calls.
+    load_seconds: float
+    peak_bytes: int
+    rss_bytes: int  # The most that the process had resident.
+    events: list[list[Event]]  # For each call. Empty unless the race traces, and Paddle could.
+
+
+class RaceFailure(Exception):
+    def __init__(self, failures: Sequence[PaddleFailure | None]) -> None:
+        self.failures = failures  # For each job.
 
 
 class Job(NamedTuple):
@@ -68,7 +89,9 @@ class Job(NamedTuple):
     calls: Sequence[Call]
     timeout: float = 600  # Seconds of CPU time, so that a busy machine does not look like a hang.
     time_for: float = 0
-    trace: Literal["times", "kernels"] | None = None  # Give events for this purpose, instead of outputs.
+    logs_kernels: bool = False  # Give events that name their kernels, instead of outputs.
+    threads: int = 1
+    has_loops: bool = False  # Tracing those needs a predictor of its own.
 
 
 def hang_limit(reference: PaddleRun) -> float:
@@ -124,17 +147,31 @@ class Paddle:
 
     def run_all(self, jobs: Sequence[Job]) -> list[PaddleRun | PaddleFailure]:
         """Run jobs side by side, each in a process of its own."""
+        return [_failure_in(answer) or _unpack_run(answer) for answer in self._ask(jobs)]
+
+    def race(self, jobs: Sequence[Job], seconds: float, trace_seconds: float | None, limit: float) -> list[RaceRun]:
+        """Time jobs in short turns, so that other load on the machine affects them alike. Raises `RaceFailure`.
+
+        Each has a process of its own, and gets `seconds` in all. Then it is traced for `trace_seconds`, and at least
+        once. `limit` is the wall time for everything, and stands in for the jobs' timeouts.
+        """
+        answers = self._ask(jobs, (seconds, trace_seconds, limit))
+        if any(failures := list(map(_failure_in, answers))):
+            raise RaceFailure(failures)
+        return [RaceRun(**a | {"events": [list(map(Event._make, call)) for call in a["events"]]}) for a in answers]
+
+    def _ask(self, jobs: Sequence[Job], race: object = None) -> Any:
         assert self.version and self._process.stdin
-        pickle.dump(list(map(_pack_job, jobs)), self._process.stdin, protocol=4)
+        pickle.dump((list(map(_pack_job, jobs)), race), self._process.stdin, protocol=4)
         self._process.stdin.flush()
-        return list(map(_unpack_answer, self._receive()))
+        return self._receive()
 
     def _receive(self) -> Any:
         assert self._process.stdout
         try:
             return pickle.load(self._process.stdout)
         except (EOFError, pickle.UnpicklingError):
-            raise GraphoptError(
+            raise NoPaddleError(
                 f"{self._python} cannot import Paddle. Install paddlepaddle there, or name another with --python."
             ) from None
 
@@ -148,9 +185,11 @@ def _pack_job(job: Job) -> dict[str, Any]:
     return job._asdict() | {"files": list(map(str, job.files)), "setting": steps, "calls": calls}
 
 
-def _unpack_answer(answer: dict[str, Any]) -> PaddleRun | PaddleFailure:
-    if "failure" in answer:
-        return PaddleFailure(FailureKind[answer["failure"]], answer.get("detail", ""))
+def _failure_in(answer: dict[str, Any]) -> PaddleFailure | None:
+    return PaddleFailure(FailureKind[answer["failure"]], answer.get("detail", "")) if "failure" in answer else None
+
+
+def _unpack_run(answer: dict[str, Any]) -> PaddleRun:
     outputs = [{name: _unpack(*packed) for name, packed in call.items()} for call in answer.pop("outputs")]
     events = list(map(Event._make, answer.pop("events")))
     return PaddleRun(outputs, events=events, **answer)

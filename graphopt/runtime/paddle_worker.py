@@ -1,9 +1,9 @@
 """Runs inside the user's Paddle interpreter, which need not have graphopt. Imports only Paddle and NumPy.
 
-Reads pickled lists of jobs from standard input, and answers each list with a dict for each job. A job runs in a
-forked child, because Paddle can abort, hang or corrupt its heap. Arrays are sent as (dtype, shape, bytes), since
-the two sides may have different major versions of NumPy. The answer to a job that failed has the key
-"failure", with the name of a `FailureKind` from paddle.py.
+Reads pickled requests from standard input: a list of jobs, and the terms of a race or None. It answers with a dict for
+each job. A job runs in a forked child, because Paddle can abort, hang or corrupt its heap. Arrays are sent as (dtype,
+shape, bytes), since the two sides may have different major versions of NumPy. The answer to a job that failed has the
+key "failure", with the name of a `FailureKind` from paddle.py.
 """
 
 import contextlib
@@ -14,6 +14,7 @@ import multiprocessing.connection
 import os
 import pickle
 import re
+import resource
 import signal
 import sys
 import tempfile
@@ -22,7 +23,11 @@ from typing import Any
 
 _MOST_AT_ONCE = 4  # Each holds a copy of the weights.
 _WALL_SECONDS_PER_CPU_SECOND = 4  # A deadlock uses no CPU time, so there is a limit on both.
+_TURN_SECONDS = 0.025  # Long enough to warm the caches again after the other model's turn.
+_FEWEST_TURNS = 3
+_LONGEST_SPIN = 0.5  # seconds
 _ONEDNN_KERNEL = re.compile(r",exec,cpu,(\w+),([^,]+),")  # The primitive and its implementation.
+_CPP_SOURCE = re.compile(r"\s*\(at \S+:\d+\)")
 
 
 def _predictor(job: dict[str, Any]) -> Any:
@@ -30,7 +35,7 @@ def _predictor(job: dict[str, Any]) -> Any:
 
     config = inference.Config(*job["files"])
     config.disable_glog_info()
-    config.set_cpu_math_library_num_threads(1)
+    config.set_cpu_math_library_num_threads(job["threads"])
     for method, *arguments in job["setting"]:
         getattr(config, method)(*arguments)
     return inference.create_predictor(config)
@@ -52,33 +57,28 @@ def _call(predictor: Any, feeds: dict[str, Any]) -> dict[str, Any]:
 
 
 class _Tracer:
-    """Calls a predictor, and notes each tensor that an op writes, with the CPU time since the one before."""
+    """Calls a predictor, and notes each tensor that an op writes, with the time since the one before."""
 
-    def __init__(self, job: dict[str, Any]) -> None:
-        self._logs_kernels = job["trace"] == "kernels"
-        if self._logs_kernels:
-            os.environ["ONEDNN_VERBOSE"] = "1"  # It is read once, so a process that logs cannot also be timed.
-            with tempfile.TemporaryFile() as log:
-                os.dup2(log.fileno(), 1)
-        self._predictor = _predictor(job)
+    def __init__(self, predictor: Any, clock: Any, logs_kernels: bool = False) -> None:
+        self._predictor, self._clock, self._logs_kernels = predictor, clock, logs_kernels
         self._predictor.register_output_hook(self._note)
-        self.events: list[Any] = []  # The fields of an `Event` from paddle.py, with the least time of any call.
 
-    def __call__(self, feeds: dict[str, Any]) -> dict[str, Any]:
-        earlier, self.events = self.events, []
+    def __call__(self, feeds: dict[str, Any], earlier: Any = ()) -> list[Any]:
+        """The fields of each `Event` from paddle.py, with the lesser of its time and that in an `earlier` call."""
+        self._events: list[Any] = []
         _feed(self._predictor, feeds)
         self._read_kernels()
-        self._start = time.process_time()
+        self._start = self._clock()
         self._predictor.run()
-        if len(earlier) == len(self.events):  # A loop that draws random numbers may take more steps, or fewer.
-            for old, new in zip(earlier, self.events):
+        if len(earlier) == len(self._events):  # A loop that draws random numbers may take more steps, or fewer.
+            for old, new in zip(earlier, self._events):
                 new[-1] = min(old[-1], new[-1])
-        return {}
+        return self._events
 
     def _note(self, type: str, name: str, tensor: Any) -> None:
-        seconds = time.process_time() - self._start
-        self.events.append([type, name, tuple(tensor.shape), self._read_kernels(), seconds])
-        self._start = time.process_time()
+        seconds = self._clock() - self._start
+        self._events.append([type, name, tuple(tensor.shape), self._read_kernels(), seconds])
+        self._start = self._clock()
 
     def _read_kernels(self) -> list[tuple[str, str]]:
         """Empty oneDNN's log, and return the kernels that it named."""
@@ -117,66 +117,162 @@ def _ir_for(job: dict[str, Any]) -> Any:
     )
 
 
-def _run_job(job: dict[str, Any]) -> dict[str, Any]:
-    import numpy as np
-    from paddle.base import core
+class _Loaded:
+    """A job's model, with its inputs."""
 
-    calls = [
-        {name: (np.frombuffer(raw, dtype).reshape(shape).copy(), lod) for name, (dtype, shape, raw, lod) in c.items()}
-        for c in job["calls"]
-    ]
-    start = time.process_time()
-    tracer = _Tracer(job) if job["trace"] else None
-    call = tracer or (_jit_load(job) if job["setting"] is None else functools.partial(_call, _predictor(job)))
-    load_seconds = time.process_time() - start
-    loaded = core.host_memory_stat_current_value("Allocated", 0)
-    outputs = [call(feeds) for feeds in calls]
-    times: list[float] = []
-    while job["time_for"] and (len(times) < 3 or sum(times) < job["time_for"]):
+    def __init__(self, job: dict[str, Any]) -> None:
+        import numpy as np
+        from paddle.base import core
+
+        self.calls = [
+            {name: (np.frombuffer(raw, kind).reshape(shape).copy(), lod) for name, (kind, shape, raw, lod) in c.items()}
+            for c in job["calls"]
+        ]
+        self.clock = time.process_time if job["threads"] == 1 else time.perf_counter
         start = time.process_time()
-        call(calls[-1])
-        times.append(time.process_time() - start)
-    return {
-        "outputs": [{name: (d.dtype.name, d.shape, d.tobytes(), lod) for name, (d, lod) in o.items()} for o in outputs],
-        "load_seconds": load_seconds,
-        "call_seconds": min(times, default=0.0),
-        "peak_bytes": core.host_memory_stat_peak_value("Allocated", 0) - loaded,
-        "total_seconds": time.process_time(),
-        "events": tracer.events if tracer else [],
-    }
+        self.predictor = None if job["setting"] is None else _predictor(job)
+        self.call = _jit_load(job) if self.predictor is None else functools.partial(_call, self.predictor)
+        self._load_seconds = time.process_time() - start
+        self._weight_bytes = core.host_memory_stat_current_value("Allocated", 0)
+
+    def timed(self, feeds: dict[str, Any]) -> float:
+        wall_start, start = time.perf_counter(), self.clock()
+        self.call(feeds)
+        return self.clock() - start or time.perf_counter() - wall_start  # Some sandboxes have a coarse CPU clock.
+
+    def costs(self) -> dict[str, Any]:
+        from paddle.base import core
+
+        peak = core.host_memory_stat_peak_value("Allocated", 0)
+        return {"load_seconds": self._load_seconds, "peak_bytes": peak - self._weight_bytes}
 
 
-def _child_main(job: dict[str, Any], pipe: Any) -> None:
+def _run_job(job: dict[str, Any], pipe: Any) -> None:
     if not job["time_for"]:  # The timer makes the CPU clock too coarse for timing.
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_PROF, job["timeout"])
+    if job["logs_kernels"]:
+        os.environ["ONEDNN_VERBOSE"] = "1"  # It is read once, so a process that logs cannot also be timed.
+        with tempfile.TemporaryFile() as log:
+            os.dup2(log.fileno(), 1)
+    model = _Loaded(job)
+    outputs, events = [], []
+    if job["logs_kernels"]:
+        *_, events = map(_Tracer(model.predictor, model.clock, logs_kernels=True), model.calls)
+    else:
+        outputs = [model.call(feeds) for feeds in model.calls]
+    times: list[float] = []
+    while job["time_for"] and (len(times) < 3 or sum(times) < job["time_for"]):
+        times.append(model.timed(model.calls[-1]))
+    packed = [{name: (d.dtype.name, d.shape, d.tobytes(), lod) for name, (d, lod) in o.items()} for o in outputs]
+    totals = {"call_seconds": min(times, default=0.0), "total_seconds": time.process_time()}
+    pipe.send({"outputs": packed, "events": events, **totals, **model.costs()})
+
+
+def _take_turns(job: dict[str, Any], pipe: Any) -> None:
+    """Load and warm up. Then, on each order, make the job's calls in turn for a while, and send their least times."""
+    model = _Loaded(job)
+    for feeds in model.calls:
+        model.call(feeds)
+    answer: dict[str, Any] = {}
+    while True:
+        if job["threads"] > 1:
+            _wait_for_threads()
+        pipe.send(answer)
+        order, seconds = pipe.recv()
+        answer = _trace(job, model, seconds) if order == "trace" else _turn(model, seconds)
+
+
+def _turn(model: _Loaded, seconds: float) -> dict[str, Any]:
+    end = time.monotonic() + seconds
+    times = list(map(model.timed, model.calls))
+    while time.monotonic() < end:
+        times = list(map(min, times, map(model.timed, model.calls)))
+    rss = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {"times": times, "rss_bytes": rss, **model.costs()}
+
+
+def _trace(job: dict[str, Any], model: _Loaded, seconds: float) -> dict[str, Any]:
+    # The new IR gives a loop's body only the hooks that it has on its first run.
+    tracer = _Tracer(_predictor(job) if job["has_loops"] else model.predictor, model.clock)
+    for feeds in model.calls if job["has_loops"] else ():
+        tracer(feeds)
+    end = time.monotonic() + seconds
+    events = list(map(tracer, model.calls))
+    while time.monotonic() < end:
+        events = list(map(tracer, model.calls, events))
+    return {"events": events}
+
+
+def _wait_for_threads() -> None:
+    """OpenMP's threads spin for a while after a call, which would take cores from the other model."""
+    end = time.monotonic() + _LONGEST_SPIN
+    while time.monotonic() < end:
+        start = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - start < 0.002:
+            return
+
+
+def _child_main(work: Any, job: dict[str, Any], pipe: Any, parents_end: Any) -> None:
+    parents_end.close()  # So that a child which waits for an order ends with its parent.
     try:
         with _ir_for(job):
-            pipe.send(_run_job(job))
+            work(job, pipe)
     except Exception as error:
         lines = [line.strip() for line in str(error).splitlines() if line.strip()]
         cause = next((line for line in reversed(lines) if "Error" in line), " ".join(lines[-2:]))
-        pipe.send({"failure": "RAISED", "detail": cause[:300]})
+        pipe.send({"failure": "RAISED", "detail": _CPP_SOURCE.sub("", cause)[:300]})
 
 
 class _Child:
-    def __init__(self, job: dict[str, Any]) -> None:
-        self.pipe, writer = multiprocessing.Pipe(duplex=False)
+    def __init__(self, job: dict[str, Any], work: Any = _run_job) -> None:
+        self.pipe, other_end = multiprocessing.Pipe()
         self.deadline = time.monotonic() + _WALL_SECONDS_PER_CPU_SECOND * job["timeout"]
-        self._process = multiprocessing.get_context("fork").Process(target=_child_main, args=(job, writer), daemon=True)
+        arguments = work, job, other_end, self.pipe
+        self._process = multiprocessing.get_context("fork").Process(target=_child_main, args=arguments, daemon=True)
         self._process.start()
-        writer.close()
+        other_end.close()
 
-    def finish(self) -> Any:
+    def answer(self, deadline: float = 0, if_late: str = "HUNG", order: Any = None) -> Any:
         try:
-            return self.pipe.recv() if self.pipe.poll() else {"failure": "HUNG"}
+            if order:
+                self.pipe.send(order)
+            return self.pipe.recv() if self.pipe.poll(max(deadline - time.monotonic(), 0)) else {"failure": if_late}
         except (EOFError, OSError):
             self._process.join(1)
             return {"failure": "HUNG" if self._process.exitcode == -signal.SIGPROF else "CRASHED"}
-        finally:
-            self._process.kill()
-            self._process.join()
-            self.pipe.close()
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self.pipe.close()
+
+
+def _race(jobs: list[dict[str, Any]], seconds: float, trace_seconds: Any, limit: float) -> list[Any]:
+    """The jobs load side by side, and then take turns until each has had `seconds`. All ends after `limit` seconds."""
+    deadline = time.monotonic() + limit
+    with contextlib.ExitStack() as stack:
+        children = [stack.enter_context(contextlib.closing(_Child(job, _take_turns))) for job in jobs]
+
+        def ask_each(*order: Any) -> list[Any]:
+            return [child.answer(deadline, "TOO_SLOW", order) for child in children]
+
+        answers = ask_each()
+        turns: list[list[Any]] = []
+        start = time.monotonic()
+        while not any("failure" in each for each in answers):
+            now = time.monotonic()
+            has_enough = len(turns) >= _FEWEST_TURNS and now - start >= seconds * len(jobs)
+            if has_enough or (turns and now + 2 * (now - start) / len(turns) > deadline):
+                traced = [{}] * len(jobs) if trace_seconds is None else ask_each("trace", trace_seconds)
+                for index, answer in enumerate(answers):
+                    del answer["times"]
+                    answer.update(turns=[turn[index] for turn in turns], events=traced[index].get("events", []))
+                break
+            answers = ask_each("time", min(_TURN_SECONDS, seconds / _FEWEST_TURNS))
+            turns.append([each.get("times") for each in answers])
+        return answers
 
 
 def _run_all(jobs: list[dict[str, Any]]) -> list[Any]:
@@ -191,7 +287,8 @@ def _run_all(jobs: list[dict[str, Any]]) -> list[Any]:
         ready = multiprocessing.connection.wait([child.pipe for child in running.values()], max(patience, 0))
         for index, child in list(running.items()):
             if child.pipe in ready or child.deadline <= time.monotonic():
-                answers[index] = running.pop(index).finish()
+                with contextlib.closing(running.pop(index)):
+                    answers[index] = child.answer()
     return [answers[index] for index in range(len(jobs))]
 
 
@@ -210,10 +307,10 @@ def main() -> None:
         pickle.dump(answer, answers, protocol=4)
         answers.flush()
         try:
-            jobs = pickle.load(sys.stdin.buffer)
+            jobs, race = pickle.load(sys.stdin.buffer)
         except EOFError:
             os._exit(0)  # Paddle's own shutdown is slow.
-        answer = _run_all(jobs)
+        answer = _race(jobs, *race) if race else _run_all(jobs)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,20 @@
 """Times each op of a model on real Paddle."""
 
 import math
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from ..errors import GraphoptError
-from ..ir import Graph, Op, Value
-from .attribution import Shape, Step, attribute, shape_at
-from .paddle import Event, hang_limit
-from .settings import JIT_LOAD
+from ..ir import Op, Value
+from .attribution import Shape, Step, attribute, shape_at, type_of
+from .paddle import Event, PaddleFailure, RaceRun
 from .trial import Trial
+from .workload import shapes_of
 
 PLAIN = "plain"
 _REORDER = "reorder"
-_UNTRACED_SHARE = 0.25  # Of the time for measuring, this much goes to whole calls.
 
 
 class OpTime(NamedTuple):
@@ -33,16 +33,32 @@ class OpTime(NamedTuple):
     source: str | None  # The line or layer that made it, or else the name of its weight.
 
 
-def time_ops(trial: Trial, graph: Graph, seconds: float) -> tuple[float, list[OpTime]]:
-    """The latency of a call that is not traced, and the ops in the order in which they ran."""
-    if trial.setting == JIT_LOAD:
-        raise GraphoptError(f"the setting {JIT_LOAD} uses no predictor, so its ops cannot be timed. Choose another.")
-    logged = trial.run(trace="kernels", calls=2)  # The first call also reorders the weights.
-    timeout = hang_limit(logged) + seconds
-    timed = trial.run(trace="times", time_for=seconds * (1 - _UNTRACED_SHARE), timeout=timeout)
-    whole = trial.run(time_for=seconds * _UNTRACED_SHARE, timeout=timeout)
-    steps = attribute(graph, list(_with_kernels(timed.events, logged.events)), trial.input_shapes)
-    return whole.call_seconds, [_describe(step, trial.input_shapes) for step in steps]
+def time_ops(trial: Trial, run: RaceRun) -> list[OpTime]:
+    """The ops of a traced race, in the order in which they ran. With several calls, each has its mean time."""
+    (entrant,), calls = trial.entrants, trial.workload.calls
+    # The first call also reorders the weights.
+    job = trial.job(entrant)._replace(calls=[calls[0]] * 2, logs_kernels=True)
+    (logged,) = trial.paddle.run_all([job])
+    if isinstance(logged, PaddleFailure) or not run.events:
+        raise GraphoptError(f"{trial.paddle.name} runs {entrant.name}, but fails to trace it. Try another --setting.")
+    ops: dict[tuple[str, str | None, int], OpTime] = {}
+    for shapes, events in zip(map(shapes_of, calls), run.events):
+        seen: Counter[tuple[str, str | None]] = Counter()
+        for step in attribute(entrant.files.graph, list(_with_kernels(events, logged.events)), shapes):
+            op = _describe(step, shapes)
+            seen[op.type, op.output] += 1
+            key = op.type, op.output, seen[op.type, op.output]
+            known = ops.get(key, op._replace(seconds=0.0))
+            ops[key] = known._replace(seconds=known.seconds + op.seconds / len(calls))
+    return list(ops.values())
+
+
+def seconds_by_type(run: RaceRun) -> dict[str, float]:
+    """The time of a call in each type of op that Paddle ran, slowest first."""
+    seconds: dict[str, float] = defaultdict(float)
+    for event in chain.from_iterable(run.events):
+        seconds[type_of(event)] += event.seconds / len(run.events)
+    return dict(sorted(seconds.items(), key=lambda item: -item[1]))
 
 
 def _with_kernels(timed: Sequence[Event], logged: Sequence[Event]) -> Iterator[Event]:

@@ -2,7 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from ..errors import GraphoptError
+
 JIT_LOAD = "jit-load"
+_MOST_THREADS = 256
 Step = tuple[Any, ...]  # A method of `paddle.inference.Config`, and its arguments.
 
 
@@ -11,6 +14,12 @@ class Setting(NamedTuple):
     steps: tuple[Step, ...] | None  # None for `paddle.jit.load`, which uses no predictor.
     needs_paddle_3: bool = False
     json_steps: tuple[Step, ...] = ()  # Further steps for a JSON program.
+    fallback: str = "no-onednn"  # What users turn to when a model does not run under this setting.
+
+    @property
+    def repairing_target(self) -> str:
+        """The --target whose repairs and guards are for this setting."""
+        return "paddleocr" if self.needs_paddle_3 else "cpu"
 
 
 _NEW_IR = (("enable_new_ir", True), ("enable_new_executor", True))
@@ -35,10 +44,22 @@ SETTINGS = {
     "memory-optim": Setting("with enable_memory_optim()", (("enable_memory_optim",),)),
     "unbounded-cache": Setting("with an unbounded oneDNN cache", (("set_mkldnn_cache_capacity", 0),)),
     "new-executor": Setting("with the new executor", (("enable_new_executor", True),)),
-    "new-ir": Setting("under the new IR", _NEW_IR, needs_paddle_3=True),
-    "paddleocr": Setting("under PaddleOCR 3's settings", _PADDLEOCR, needs_paddle_3=True),
+    "new-ir": Setting("under the new IR", _NEW_IR, needs_paddle_3=True, fallback="paddleocr-no-onednn"),
+    "paddleocr": Setting(
+        "under PaddleOCR 3's settings", _PADDLEOCR, needs_paddle_3=True, fallback="paddleocr-no-onednn"
+    ),
+    "paddleocr-no-onednn": Setting(
+        "under PaddleOCR 3's settings without oneDNN", (*_PADDLEOCR, ("disable_mkldnn",)), needs_paddle_3=True
+    ),
     JIT_LOAD: Setting("through paddle.jit.load", None),
 }
 # What verification runs besides the reference. The slowest come first, since they run side by side.
 VERIFIED = (JIT_LOAD, "paddleocr", "default", "new-executor")
 VERIFIED_FOR_JSON = (JIT_LOAD, "paddleocr", "default", "no-onednn")  # It always runs on the new executor.
+
+
+def check_setting(setting: str | None, threads: int) -> None:
+    if setting is not None and setting not in SETTINGS:
+        raise GraphoptError(f"there is no setting {setting}. Choose from {', '.join(SETTINGS)}.")
+    if not 1 <= threads <= _MOST_THREADS:
+        raise GraphoptError(f"--threads is {threads}. Give a number from 1 to {_MOST_THREADS}.")

@@ -1,88 +1,170 @@
-"""Sets a model up to be measured on real Paddle, and words its failures for the user."""
+"""Finds the sizes and the setting at which models can be timed on real Paddle, and words their failures."""
 
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from ..analysis.sizes import Sizes
 from ..errors import GraphoptError
 from ..formats.format import Model
-from ..formats.output import write_for_predictor
 from ..formats.pir import PIR
-from ..ir import Graph
-from .paddle import Paddle, PaddleFailure, PaddleRun, hang_limit
-from .samples import Call, CallSizes, Sampling, check_sampling, make_call
-from .settings import SETTINGS
+from ..ops import is_loop
+from .paddle import FailureKind, Job, Paddle, PaddleFailure, PaddleRun, RaceFailure, RaceRun
+from .samples import Call
+from .settings import JIT_LOAD, SETTINGS
+from .verify_paddle import Files
+from .workload import Workload, shapes_of
+
+LONGEST_SECONDS = 600.0
+_SLOWEST = 8  # A model that takes so many times as long as without Paddle's passes counts as hung.
+_REFERENCE = "reference"
+_NO_WORKLOAD = Workload(())
+
+
+class Entrant(NamedTuple):
+    """A model to time."""
+
+    name: str
+    files: Files
+    setting: str
+
+    @property
+    def has_loops(self) -> bool:
+        return any(map(is_loop, self.files.graph.ops()))
+
+    @property
+    def may_hang(self) -> bool:
+        """The new IR makes some loops endless."""
+        is_on_new_ir = self.files.paths[0].suffix == PIR.suffix or SETTINGS[self.setting].needs_paddle_3
+        return is_on_new_ir and self.has_loops
+
+
+class Fault(NamedTuple):
+    """Why the first model has another setting than the one asked for."""
+
+    setting: str
+    failure: str  # What the model does under it, such as "hangs".
+
+
+class TooSlowError(GraphoptError):
+    """The time limit came before any timed call."""
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One model, one setting and one input."""
+    """Models that are timed side by side, on the same calls."""
 
     paddle: Paddle
-    name: str
-    files: list[Path]
-    setting: str
-    call: Call
+    entrants: Sequence[Entrant]
+    threads: int = 1
+    workload: Workload = _NO_WORKLOAD
+    deadline: float = math.inf  # By `time.monotonic`.
+    all_may_fall_back: bool = False  # Otherwise only the first of two models may get a plainer setting.
+    fault: Fault | None = None
+
+    def job(self, entrant: Entrant) -> Job:
+        job = Job(entrant.files.paths, entrant.setting, self.workload.calls, self._limit())
+        return job._replace(threads=self.threads, has_loops=entrant.has_loops)
+
+    def race(self, seconds: float, trace_seconds: float | None = None) -> list[RaceRun]:
+        """Time each model for `seconds`, in a new process. Raises `RaceFailure`."""
+        trace_seconds = None if self.entrants[0].setting == JIT_LOAD else trace_seconds
+        return self.paddle.race(list(map(self.job, self.entrants)), seconds, trace_seconds, self._limit(seconds))
+
+    def _limit(self, seconds: float = 0) -> float:
+        return max(min(LONGEST_SECONDS + 3 * seconds, self.deadline - time.monotonic()), 0.01)
+
+    def explain(self, race: RaceFailure) -> GraphoptError:
+        """The error for the last model that failed."""
+        entrant, failure = [(each, failure) for each, failure in zip(self.entrants, race.failures) if failure][-1]
+        if failure.kind is FailureKind.TOO_SLOW:
+            return TooSlowError(f"{entrant.name} {failure} at {self._sizes}. Give smaller sizes.")
+        setting = SETTINGS[entrant.setting]
+        plainer = " or ".join(_plainer_settings(entrant.setting))
+        return GraphoptError(
+            f"on {self.paddle.name} {setting.description}, {entrant.name} {failure}. "
+            f"`graphopt optimize --target {setting.repairing_target}` repairs the known faults of this kind. "
+            f"Choose another --setting, such as {plainer}, to time it as it is."
+        )
+
+    def first_race(
+        self, workloads: Iterable[Workload], seconds: float, trace_seconds: float | None = None
+    ) -> tuple[Trial, list[RaceRun]]:
+        """Race on the first workload that the first model accepts. Returns the trial that worked, with its result."""
+        refusal = None
+        for workload in workloads:
+            try:
+                return replace(self, workload=workload)._race_somehow(seconds, trace_seconds)
+            except _SizesRefused as error:
+                refusal = refusal or str(error)
+        raise GraphoptError(refusal)
+
+    def _race_somehow(self, seconds: float, tracing: float | None) -> tuple[Trial, list[RaceRun]]:
+        """If the first of two models fails under its setting, it gets the one that its users would fall back to."""
+        reference = self._run_reference(self.entrants[0]) if any(each.may_hang for each in self.entrants) else None
+        asked = self.entrants[0].setting
+        plainer = _plainer_settings(asked) if len(self.entrants) > 1 else []
+        trial = self
+        while True:
+            try:
+                if reference:
+                    trial._require_ending(reference)
+                return trial, trial.race(seconds, tracing)
+            except RaceFailure as race:
+                error, first_failure = trial.explain(race), race.failures[0]
+                if isinstance(error, TooSlowError):
+                    raise error from None
+                if race.failures[-1]:  # The sizes may be at fault, and not the setting.
+                    self._run_reference(self.entrants[0 if first_failure else -1])
+                if not (plainer and first_failure) or (race.failures[-1] and not self.all_may_fall_back):
+                    raise error from None
+                setting = plainer.pop(0)
+                entrants = [e._replace(setting=setting) if bad else e for e, bad in zip(trial.entrants, race.failures)]
+                trial = replace(trial, entrants=entrants, fault=trial.fault or Fault(asked, str(first_failure)))
+
+    def _require_ending(self, reference: PaddleRun) -> None:
+        """Find an endless loop in seconds, where a race would wait for the deadline. Raises `RaceFailure`."""
+        timeout = min(1 + _SLOWEST * reference.total_seconds, self._limit())
+        jobs = [self.job(each)._replace(timeout=timeout, threads=1) for each in self.entrants if each.may_hang]
+        runs = iter(self.paddle.run_all(jobs))
+        outcomes = [next(runs) if each.may_hang else None for each in self.entrants]
+        if any(failures := [each if isinstance(each, PaddleFailure) else None for each in outcomes]):
+            raise RaceFailure(failures)
+
+    def _run_reference(self, entrant: Entrant) -> PaddleRun:
+        """Run without Paddle's passes. If even that fails, the model refuses the sizes."""
+        (run,) = self.paddle.run_all([Job(entrant.files.paths, _REFERENCE, self.workload.calls, self._limit())])
+        if not isinstance(run, PaddleFailure):
+            return run
+        if run.kind is FailureKind.HUNG:
+            raise TooSlowError(f"{entrant.name} {FailureKind.TOO_SLOW.value} at {self._sizes}. Give smaller sizes.")
+        raise _SizesRefused(f"at {self._sizes}, {entrant.name} {run}. Give other sizes.")
 
     @property
-    def input_shapes(self) -> dict[str, tuple[int, ...]]:
-        return {name: tensor.data.shape for name, tensor in self.call.items()}
-
-    def run(self, calls: int = 1, **options: Any) -> PaddleRun:
-        """Run in a new process, with the options of a `Job`."""
-        try:
-            return self.paddle.run(self.files, self.setting, [self.call] * calls, **options)
-        except PaddleFailure as failure:
-            raise GraphoptError(
-                f"at the input sizes {self.input_shapes}, {self.name} {failure}. "
-                "Give others with --input-shape or --batch-size."
-            ) from None
+    def _sizes(self) -> str:
+        return "the input sizes " + " and ".join(_sizes_text(call) for call in self.workload.calls)
 
 
-@contextmanager
-def open_trial(paddle: Paddle, name: str, model: Model, setting: str, call: Call) -> Iterator[Trial]:
-    with tempfile.TemporaryDirectory(prefix="graphopt-") as folder:
-        trial = Trial(paddle, name, write_for_predictor(model, Path(folder, "model")), setting, call)
-        if model.format is PIR or SETTINGS[setting].needs_paddle_3:
-            _require_runnable(trial)
-        yield trial
+class _SizesRefused(Exception):
+    pass
 
 
-def _require_runnable(trial: Trial) -> None:
-    """The new IR raises or hangs on many of Paddle's own exports. A run without its passes tells how long to wait."""
-    reference = replace(trial, setting="reference").run()
-    try:
-        trial.paddle.run(trial.files, trial.setting, [trial.call], timeout=hang_limit(reference))
-    except PaddleFailure as failure:
-        plainer = "reference" if trial.setting == "no-onednn" else "no-onednn or reference"
-        raise GraphoptError(
-            f"on {trial.paddle.name} {SETTINGS[trial.setting].description}, {trial.name} {failure}. "
-            f"Choose another --setting, such as {plainer}."
-        ) from None
+def _plainer_settings(setting: str) -> list[str]:
+    return [each for each in (SETTINGS[setting].fallback, _REFERENCE) if each != setting]
+
+
+def _sizes_text(call: Call) -> str:
+    shapes = [f"{name}:{','.join(map(str, shape))}" for name, shape in shapes_of(call).items()]
+    return " ".join(shapes[:3]) + " ..." * (len(shapes) > 3)
 
 
 def require_measurable(paddle: Paddle, name: str, model: Model, setting: str) -> None:
-    if setting not in SETTINGS:
-        raise GraphoptError(f"there is no setting {setting}. Choose from {', '.join(SETTINGS)}.")
     if not (model.graph.has_weights and model.graph.fetches):
         raise GraphoptError(f"{name} has no weights or no fetch ops, so Paddle cannot run it. Give a whole model.")
-    if not paddle.has(setting):
-        raise GraphoptError(f"the setting {setting} needs Paddle 3. Name an interpreter that has it with --python.")
     if not paddle.reads(model.format):
         raise GraphoptError(f"{paddle.name} cannot load {name}, which is JSON. Name a Paddle 3 with --python.")
-
-
-def typical_call(graph: Graph, sampling: Sampling) -> Call:
-    """A call at the sizes that the memory estimate assumes, except where the user gives others."""
-    check_sampling(graph, sampling)
-    typical: Mapping[str, tuple[int, ...]] = Sizes(graph, sampling.batch_size).input_shapes
-    shapes = {
-        name: [given if given > 0 else size for size, given in zip(shape, sampling.shapes.get(name, shape))]
-        for name, shape in typical.items()
-    }
-    # For a LoD input, sequences of length 1 do not add up to the given rows, so `make_call` splits the rows evenly.
-    return make_call(graph, CallSizes(sampling.batch_size or 1, (1, 1)), replace(sampling, shapes=shapes))
+    if not paddle.has(setting):
+        raise GraphoptError(f"the setting {setting} needs Paddle 3. Name an interpreter that has it with --python.")

@@ -19,6 +19,11 @@ class Verification:
     max_error: float = 0.0  # The largest absolute difference in an output.
     culprit: str | None = None  # What caused a failure that withdrawing rewrites did not cure.
 
+    def __repr__(self) -> str:
+        where = f" on {' and '.join(self.runtimes)}" if self.runtimes else ""
+        why = f": {self.reasons[0]}" if self.reasons and self.status != "passed" else ""
+        return f"<Verification {self.status}{where}{why}>"
+
     @staticmethod
     def combine(parts: Sequence[Verification]) -> Verification:
         """Merge the verdicts of several runtimes. Any failure makes it fail; otherwise the best status counts."""

@@ -99,14 +99,8 @@ class Verifier:
 
     @cached_property
     def _original_files(self) -> Files:
-        """The user's own program, unless --outputs asks for a variable that it does not fetch."""
         assert self._scratch
-        fetched = {value.name for value in self._source.format.decode(self._source.program).fetches}
-        is_enough = all(value.name in fetched for value in self._original.graph.outputs)
-        program = self._source.program if is_enough else None
-        return Files.write(
-            self._original, Path(self._scratch.name, "model"), self._source.info_file is not None, program
-        )
+        return Files.original(self._source, self._original, Path(self._scratch.name, "model"))
 
     def _check_on_accepted_calls(
         self, runtime: str, check: Callable[[list[Call]], Verification], most_tries: int | None = None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..formats.format import Model
 from ..formats.output import write_for_predictor
+from ..formats.source import Source
 from ..formats.weights import stored_size
 from ..ir import Graph
 from ..targets import TARGETS
@@ -37,6 +38,13 @@ class Files(NamedTuple):
         if program is not None:
             (paths[0] / model.format.folder_program if paths[0].is_dir() else paths[0]).write_bytes(program)
         return Files(paths, model.graph, sum(map(stored_size, model.stored_values())))
+
+    @staticmethod
+    def original(source: Source, model: Model, prefix: Path) -> "Files":
+        """The user's own program, unless --outputs asks for a variable that it does not fetch."""
+        fetched = {value.name for value in source.format.decode(source.program).fetches}
+        is_enough = all(value.name in fetched for value in model.graph.outputs)
+        return Files.write(model, prefix, source.info_file is not None, source.program if is_enough else None)
 
 
 class _Outcome(NamedTuple):

@@ -64,6 +64,9 @@ class Destination:
             self.info = info_path(self.params)
             self._check_paths()
 
+    def __repr__(self) -> str:
+        return f"<Destination: wrote {', '.join(map(str, self.written)) or 'nothing yet'}>"
+
     def write_report_alone(self, report: str) -> None:
         """Write the report of a run that made no model. An earlier model stays."""
         with reporting_os_errors(_NO_SPACE, self.report), sole_writer(self.folder):
