@@ -203,6 +203,7 @@ CASES = {
         y = reduce_sum(seq) {dim=[1]}; z = reduce_mean(seq) {dim=[1], keep_dim=True}; u = arg_max(seq) {axis=1}
         y = arg_max(x) {axis=-1}; z = arg_min(x) {axis=1, keepdims=True, dtype=2}; u = arg_max(x) {flatten=True}
         y = cumsum(x) {axis=1}; z = cumsum(ints32) {flatten=True}; u = cumsum(x) {exclusive=True, reverse=True}; v = cumsum(pair)
+        one = slice(pair) {axes=[0], starts=[0], ends=[1]}; y = cumsum(one) {exclusive=True}
         y = p_norm(image) {axis=1, keepdim=True}; z = p_norm(x) {porder=1.0}; u = p_norm(seq) {porder=2.5}; v = p_norm(x) {porder=0.0, axis=0}
         y = p_norm(x) {asvector=True}; z = p_norm(x) {asvector=True, keepdim=True}; u = p_norm(x) {porder=1e999}; v = p_norm(w4) {porder=-1e999}
         y, z = top_k_v2(seq) {k=2}; u, v = top_k_v2(x, three) {axis=1, largest=False}

@@ -82,6 +82,17 @@ def test_interpolation_to_the_size_of_another_image(repaired, method, channels):
     """)
 
 
+@pytest.mark.parametrize("method", ["nearest", "bilinear"])
+def test_interpolation_of_one_pixel(repaired, method):
+    repaired(f"""
+        feed x: float32[-1,1,-1,-1]
+        weight w: float32[1,1,1,1]
+        c = conv2d(x, w) {{strides=[64, 64]}}
+        y = {method}_interp_v2(c) {{interp_method='{method}', align_corners=True, out_h=3, out_w=5}}
+        fetch y
+    """)
+
+
 def test_an_enlargement_needs_no_weight_file(repaired):
     program = "feed c: float32[-1,4,5,6]" + DOUBLED.removeprefix(IMAGE[:-1])
     assert op_counts(repaired(program))["gather"]

@@ -105,7 +105,7 @@ def _cumsum(ctx: ExecutionContext) -> Array:
     x, direction = ctx.input("X").reshape(_accumulated(ctx)), -1 if ctx.attr("reverse") else 1
     axis = positive_axis(ctx.attr("axis"), x.ndim)
     terms = np.atleast_1d(x).swapaxes(0, axis)[::direction]
-    if ctx.attr("exclusive"):
+    if ctx.attr("exclusive") and x.size != 1:  # Paddle copies a tensor of one element.
         terms = np.concatenate([np.zeros_like(terms[:1]), terms[:-1]])
     return np.asarray(terms.cumsum(0, x.dtype))[::direction].swapaxes(0, axis).reshape(x.shape)
 

@@ -125,7 +125,8 @@ def _sources(op: Op, rewrite: Rewriter) -> Iterator[tuple[int, Value, Value]]:
         plane = rewrite.emit("fill_constant", ShapeTensor=sizes, dtype=float64, value=1.0)
         ones = rewrite.emit("unsqueeze2", X=plane, axes=[0, 1])
     for axis, other in ((3, 2), (2, 3)):
-        ramp = rewrite.emit("cumsum", X=ones, axis=axis, exclusive=True)
+        # An exclusive sum would leave an image of one pixel as it is.
+        ramp = rewrite.emit("scale", X=rewrite.emit("cumsum", X=ones, axis=axis), bias=-1.0)
         yield axis, _line(rewrite, ramp, other, 0), _line(rewrite, result(rewrite.clone(op, X=ramp)), other, 0)
 
 
