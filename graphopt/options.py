@@ -18,6 +18,7 @@ class Options:
     outputs: Sequence[str] = ()
     max_growth: float = 10.0  # Percent, on top of 1 MiB.
     paddle_version: str | None = None  # The one Paddle that will run the model, such as "3.2.2".
+    required: Sequence[str] = ()  # The passes that must change something.
 
     @property
     def release(self) -> Release | None:

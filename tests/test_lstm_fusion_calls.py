@@ -122,6 +122,38 @@ def test_an_rnn_op_still_takes_no_rows(paddles, tmp_path, layers):
     assert_same(paddles, *fused(rnn_op(fetch="y, h, c", layers=layers), tmp_path, max_growth=1000), calls)
 
 
+def with_fed_states(program, count, size):
+    head = f"feed h0: float32[{count},-1,{size}]\nfeed c0: float32[{count},-1,{size}]\nweight w:"
+    return changed(program, ("[zeros, zeros]", "[h0, c0]"), ("weight w:", head))
+
+
+def test_an_rnn_op_with_fed_states_still_takes_no_rows(paddles, tmp_path):
+    program = with_fed_states(rnn_op(fetch="y, h, c", size=4, layers=2), 2, 4)
+    calls = [{"x": dense(rows, 3, 3), "h0": dense(2, rows, 4), "c0": dense(2, rows, 4)} for rows in (0, 2, 0)]
+    assert_same(paddles, *fused(program, tmp_path, require=["lstm-fusion"]), calls)
+
+
+@pytest.mark.parametrize("is_fed", [False, True])
+@pytest.mark.parametrize("count", [1, 2])
+def test_an_rnn_op_with_lengths(paddles, tmp_path, count, is_fed):
+    program = rnn_op(lengths=True, fetch="y, h, c", size=4, layers=count)
+    if count == 2:  # Two directions of one layer.
+        program = changed(program, ("num_layers=2", "is_bidirec=True"), ("w, u, u, u", "w, u, w, u"))
+    calls = [
+        {"x": dense(len(lengths), 5, 3), "lengths": Tensor(np.array(lengths))}
+        | {name: dense(count, len(lengths), 4) for name in ("h0", "c0") * is_fed}
+        for lengths in ([5, 2, 1], [3], [0, 4])
+    ]
+    original, optimized = fused(
+        with_fed_states(program, count, 4) if is_fed else program, tmp_path, require=["lstm-fusion"]
+    )
+    assert_same(paddles, original, optimized, calls)
+    empty = {name: Tensor(each.data[:, :0] if name[-1] == "0" else each.data[:0]) for name, each in calls[0].items()}
+    for paddle in paddles:
+        with pytest.raises(PaddleFailure, match=r"^raises"):  # The original crashes.
+            paddle.run(optimized, "default", [empty], 30)
+
+
 @pytest.mark.parametrize("cell", [LSTM, GRU], ids=["lstm", "gru"])
 @pytest.mark.parametrize(
     ("head", "initial"),

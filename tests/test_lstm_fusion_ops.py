@@ -96,8 +96,12 @@ def test_rnn_op(check, fetch, fused):
     assert recurrent_ops(check(rnn_op(fetch=fetch, size=4), batch_size=3)) == {fused: 1}
 
 
-def test_a_small_rnn_op_is_fused_for_many_steps(check):
-    assert recurrent_ops(check(rnn_op(size=4), input_shapes={"x": [1, 128, 3]})) == {TABLE: 1}
+@pytest.mark.parametrize(
+    "options",
+    [{"input_shapes": {"x": [1, 256, 3]}}, {"input_shapes": {"x": [32, -1, 3]}}, {"require": ["lstm-fusion"]}],
+)
+def test_a_small_rnn_op_is_fused_for_large_calls_or_on_demand(check, options):
+    assert recurrent_ops(check(rnn_op(size=16), **options)) == {TABLE: 1}
 
 
 def test_portable_keeps_the_standard_ops(check):
@@ -116,8 +120,9 @@ def test_portable_keeps_the_standard_ops(check):
         (lstm_op(f"{PLAIN}, weight_scale=2.0"), "the attribute weight_scale"),
         (lstm_op(f"{PLAIN}, cell_activation='identity'"), "get an identity activation wrong"),
         (lstm_op().replace("float32", "float64"), "not float32"),
-        (rnn_op(lengths=True), "with lengths, rnn is the faster"),
-        (changed(rnn_op(), ("{shape=[1,-1,192]}", "{shape=[1,-1,192], value=0.5}")), "with an initial state, rnn is"),
+        (rnn_op(size=64), "rnn is faster for so small a cell on 8 steps"),
+        (rnn_op(lengths=True, size=128), "rnn is faster"),
+        (changed(rnn_op(), ("{shape=[1,-1,192]}", "{shape=[1,-1,192], value=0.5}")), "rnn is faster"),
         (rnn_op("dropout_prob=0.5"), "rnn applies dropout"),
         (changed(rnn_op(), ("weight u:", "feed u:")), "the weights of rnn are computed"),
         (changed(rnn_op(), ("[w, u, b, bias]", "[w, u]")), "four weights"),

@@ -66,7 +66,7 @@ def optimize(
     The keywords are the flags of `graphopt optimize`. Bad input raises `GraphoptError`; a failed check does not.
     A rewrite that fails is withdrawn, and `Result.ok` says whether a right model was made.
     """
-    options = Options(target, batch_size, input_shapes or {}, outputs, max_growth, paddle_version)
+    options = Options(target, batch_size, input_shapes or {}, outputs, max_growth, paddle_version, require)
     known = insert_passes(installed_passes(), plugins)
     chosen = select_passes(known, passes, skip)
     gates = Gates(require, max_memory, max_size, require_verified, min_speedup)

@@ -116,6 +116,11 @@ class Rewriter:
         """Tell the user of an option that would allow more."""
         self.record.advice[next_step] = None
 
+    @property
+    def is_required(self) -> bool:
+        """Whether the user insists on this pass, so that a rewrite is wanted even where it may not be faster."""
+        return self.record.name in self.options.required
+
     def offer(self, form: str) -> bool:
         """Offer another form of this rewrite, as right as the default. True only where `--tune` tries or chose it."""
         offered = Form(self.record.name, self._rule, form)

@@ -6,8 +6,9 @@ from graphopt.ir import Op
 from graphopt.ops import result, traits, transposes
 from graphopt.rewrite import Rewriter, is_understood, rule
 
+from ..common.batches import is_convolution
 from ..common.layers import Layer
-from .sizes import is_convolution, is_large, require_batch, typical
+from .sizes import is_large, require_batch, typical
 
 _FEWEST_ROWS = 16  # With fewer, the plain kernel is as fast.
 _FEWEST_PRODUCTS = 2**15

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from graphopt.ir import Dim, Op, Value
-from graphopt.ops import traits
 from graphopt.rewrite import Rewriter, Sizes, require
+
+from ..common.batches import is_convolution, may_be_empty
 
 FEWEST_ELEMENTS = 1024  # A slow kernel takes 10 to 80 ns for each, and calling a oneDNN kernel about 10 us.
 
@@ -19,17 +20,6 @@ def typical(dim: Dim, rewrite: Rewriter) -> int:
     return Sizes(rewrite.graph, rewrite.options.batch_size).of_dim(dim)
 
 
-def is_convolution(op: Op) -> bool:
-    return op.type in traits.CONVOLUTION
-
-
 def require_batch(value: Value, refuses_empty: Callable[[Op], bool] = is_convolution) -> None:
-    """Many fast kernels refuse an empty batch. They may be used where the program has an op that refuses it already."""
-    batch = value.type.dims[0]
-    if isinstance(batch, int):
-        require(batch, "the batch is empty")
-        return
-    results = (op.writes[0].type.shape for op in value.block.graph.root.ops if refuses_empty(op))
-    factors = (batch // shape[0] for shape in results if shape and shape[0] != 0)
-    is_filled = any(isinstance(factor, int) and factor > 0 for factor in factors)
+    is_filled = not may_be_empty(value.type.dims[0], value.block.graph, refuses_empty)
     require(is_filled, "the batch may be empty, which the faster kernel refuses")

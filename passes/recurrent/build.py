@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from graphopt.ir import DTYPE_CODES, Expr, Op, Value
+from graphopt.ir import DTYPE_CODES, Dim, Expr, Op, Value
 from graphopt.ops import fill_value, info_of, main_input, overriding, result, traits
 from graphopt.rewrite import Refusal, Rewriter, constant_of, emit_literal, evaluate_op
 
+from ..common.batches import may_be_empty
 from .shapes import rearranges
+
+NO_ROW = 2**30  # A row number that no tensor has, and that a float32 holds exactly.
 
 
 class Builder:
@@ -108,10 +111,15 @@ class Builder:
             x, axis = self._measured.setdefault(dim, (x, axis))
         return self.cut(self.emit("shape", Input=x), 0, axis, axis + 1)
 
-    def arange(self, end: Value) -> Value:
-        """0, 1, ..., end - 1"""
+    def may_be_empty(self, batch: Dim) -> bool:
+        graph = self.rewrite.graph
+        picky = (op for op in graph.root.ops if op.type == "rnn" and _refuses_empty_batch(op))
+        return may_be_empty(batch, graph) and not any(op.input("Input").type.dims[1:2] == (batch,) for op in picky)
+
+    def arange(self, end: Value, step: Value | None = None) -> Value:
+        """0, step, ... below `end`"""
         dtype = end.type.dtype or "int32"
-        return self.emit("range", Start=self.literal([0], dtype), End=end, Step=self.literal([1], dtype))
+        return self.emit("range", Start=self.literal([0], dtype), End=end, Step=step or self.literal([1], dtype))
 
     def zeros_like(self, x: Value, axis: int, count: int | Value) -> Value:
         """Zeros with the shape of `x`, but for `count` elements along an axis."""
@@ -119,9 +127,12 @@ class Builder:
         dims[axis] = count
         return self.fill(dims, 0, x.type.dtype)
 
-    def lookup(self, table: Value, rows: Value) -> Value:
-        """table[rows]. Unlike a reshape or a slice, it drops the LoD, and may give an empty result on any Paddle."""
-        return self.emit("lookup_table_v2", Ids=rows, W=table)
+    def lookup(self, table: Value, rows: Value, zeros: bool = False) -> Value:
+        """table[rows]. With `zeros`, NO_ROW gives a row of zeros.
+
+        Unlike a reshape or a slice, it drops the LoD, and may give an empty result on any Paddle.
+        """
+        return self.emit("lookup_table_v2", Ids=rows, W=table, padding_idx=NO_ROW if zeros else -1)
 
     def folded(self, value: Value, hint: str) -> Value:
         """A weight that equals `value`, which was planned from constants alone."""
@@ -142,6 +153,10 @@ class Builder:
         if all(isinstance(dim, int) for dim in dims):
             return {"shape": static}
         return {"shape": static, slot: [self.literal([dim]) if isinstance(dim, int) else dim for dim in dims]}
+
+
+def _refuses_empty_batch(rnn: Op) -> bool:
+    return bool(rnn.attrs.get("is_bidirec") or rnn.optional_input("SequenceLength"))
 
 
 def is_zero(build: Builder, state: Value) -> bool:

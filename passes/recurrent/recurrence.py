@@ -25,6 +25,7 @@ class Recurrence(NamedTuple):
     replaces: Collection[Op]  # The ops that compute it now. A weight that only they read is freed.
     lengths: Lengths | None = None
     is_unrolled: bool = False
+    broadcasts: bool = True  # If not, the program raises unless all operands have one batch size.
 
 
 class Results(Protocol):
@@ -35,6 +36,9 @@ class Results(Protocol):
 
     def series(self, state: int, after_mask: bool) -> Series:
         """A state after each step. On padding it is the unchanged state if `after_mask`, or else the cell's output."""
+
+    def zero_padded(self) -> Series:
+        """h after each step, and zeros on padding."""
 
 
 Lower: TypeAlias = Callable[[Recurrence], Results]

@@ -10,7 +10,7 @@ from .layouts import has_channels_last
 # Neither Paddle's passes nor its new IR need the declared dims of these ops' operands, beyond the rank.
 _IGNORE_DECLARED_DIMS = (CONVOLUTION, TRANSPOSED_CONVOLUTION, INTERPOLATION, POST_OPS, frozenset({
     "batch_norm", "scale", "concat", "split", "elementwise_add", "elementwise_mul", "elementwise_sub", "silu",
-    "im2sequence", "exp", "reciprocal", "pixel_shuffle", "shape",
+    "exp", "reciprocal", "pixel_shuffle", "shape",
 }))  # fmt: skip
 
 
@@ -36,8 +36,6 @@ def shareable_values(block: Block) -> set[Value]:
 
 
 def trusts_declared_dims(op: Op) -> bool:
-    if op.type == "transpose2":  # self_attention_fuse_pass matches by the dims around a transpose.
-        return not any(reader.type == "im2sequence" for value in op.writes for reader in value.readers)
     if op.type == "pool2d":
         return bool(attr(op, "adaptive")) and attr(op, "ksize") != [1, 1]
     if op.type == "elementwise_add" and not any(value.persistable for value in op.reads):

@@ -27,9 +27,12 @@ def has_fused_lstm(target: Target) -> bool:
 
 
 def fuse_lstm(
-    weights: Weights, x: Value, initial: Sequence[Value], reverse: bool, with_cell: bool
+    weights: Weights, x: Value, initial: Sequence[Value], reverse: bool, with_cell: bool, order: Value | None = None
 ) -> tuple[Op, Packing]:
-    """`x` is a LoD tensor, or dense and batch-major. `initial` is h and c, or empty for zeros."""
+    """`x` is a LoD tensor, or dense and batch-major. `initial` is h and c, or empty for zeros.
+
+    `order`, of the shape [batch, time], gives the numbers of the steps of `x` in the order in which to run them.
+    """
     build, cell = weights.build, weights.cell
     operands: dict[str, Any] = {
         "WeightH": weights.store(weights.matrix(HIDDEN, _GATES), "hidden"),
@@ -40,16 +43,20 @@ def fuse_lstm(
     }
     suits_onednn = not (initial or with_cell or cell.activations or cell.is_projected)
     if suits_onednn and build.rewrite.target.accepts("fusion_lstm") and (count := _fixed_count(build, x)):
-        packing = Packing(build, x, may_be_empty=False)
-        rows = packing.sequences(packing.rows(x)) if packing.is_dense else x
+        packing = Packing(build, x, is_filled=True)
+        rows = build.lookup(packing.rows, build.reshape(order, -1)) if order else packing.rows
+        rows = packing.sequences(rows) if packing.is_dense else x
         # The lod_reset makes a call with any other number of sequences raise an error, not give wrong results.
         zeros = with_sequences(build, _zeros(build, rows, cell.size), build.literal([0, count]))
         operands |= {"X": rows, "WeightX": weights.store(weights.input_matrix(_GATES), "input")}
         # The plain kernel is slower than the ops that it replaces, and Paddle 3's new IR chooses it unless told.
         return build.rewrite.emit_op("fusion_lstm", {**operands, "H0": zeros, "C0": zeros, "use_mkldnn": True}), packing
     packing = Packing(build, x)
-    ids, table = _precomputed_table(weights, packing) or _runtime_table(weights, packing)
-    states = [packing.with_spare(state) for state in initial]
+    if order:
+        ids, table = packing.ids(order), _runtime_table(weights, packing)
+    else:
+        ids, table = _precomputed_table(weights, packing) or (packing.row_numbers(), _runtime_table(weights, packing))
+    states = list(map(packing.state, initial))
     if not (states or packing.is_dense):  # Without a state, the kernel crashes on an empty sequence.
         states = [_zeros(build, ids, cell.size)] * 2
     operands |= {"Ids": ids, "Embeddings": table, **dict(zip(("H0", "C0"), states))}
@@ -73,15 +80,15 @@ def _fixed_count(build: Builder, x: Value) -> int | None:
     return evaluate(count, lambda _: batch_size)
 
 
-def _runtime_table(weights: Weights, packing: Packing) -> tuple[Value, Value]:
-    """The ids and a table that is computed on each call: row numbers, and the projected input plus the bias."""
-    build, rows = weights.build, packing.rows(packing.x)
+def _runtime_table(weights: Weights, packing: Packing) -> Value:
+    """A table that is computed on each call: the projected input plus the bias."""
+    build, rows = weights.build, packing.rows
     if weights.cell.is_projected:
         product = weights.gate_inputs(rows, _GATES)
     else:
         product = build.emit("matmul_v2", X=rows, Y=weights.store(weights.input_matrix(_GATES), "input"))
     bias = weights.store(build.reshape(weights.bias(_GATES), -1), "shift")
-    return packing.row_numbers(), build.arithmetic("add", product, bias)
+    return build.arithmetic("add", product, bias)
 
 
 def _precomputed_table(weights: Weights, packing: Packing) -> tuple[Value, Value] | None:
@@ -104,7 +111,7 @@ def _precomputed_table(weights: Weights, packing: Packing) -> tuple[Value, Value
         table[padding] = 0
     table += build.data(weights.bias(_GATES))
     if packing.is_dense:
-        column = packing.sequences(packing.rows(build.cast(ids, "int64"), 1))
+        column = packing.ids(ids)
     else:
         column = build.cast(ids if ids.type.dims[1:] == (1,) else build.reshape(ids, -1, 1), "int64")
     return column, build.rewrite.weight(table, f"{embedding.name}.gates")

@@ -20,12 +20,23 @@ class Run(NamedTuple):
     """The outputs of a planned op."""
 
     series: Sequence[Series]  # h, then c if the op gives it
-    finals: Sequence[Value]  # Each state after the last step, likewise.
+    finals: Sequence[Value]  # Each state after the last real step, likewise.
+    is_zero_on_padding: bool = False  # If not, the series may hold anything there.
 
 
-def run_fused_lstm(weights: Weights, x: Series, initial: Sequence[Value], with_cell: bool) -> Run:
-    op, packing = fuse_lstm(weights, x.arranged(weights.build, 1, x.backward), initial, x.backward, with_cell)
-    return _unpacked(packing, [op.output(slot) for slot in ("Hidden", "Cell")[: 1 + with_cell]], x.backward)
+def run_fused_lstm(
+    weights: Weights, x: Series, initial: Sequence[Value], padding: Padding | None, with_cell: bool
+) -> Run:
+    """The kernel takes its steps by number, so real steps are reversed, and padding is dropped, without a copy."""
+    order = padding.numbers(mirrored=True) if padding and x.backward else None
+    steps = x.arranged(weights.build, 1, x.backward)
+    op, packing = fuse_lstm(weights, steps, initial, x.backward and not padding, with_cell, order)
+    states = [op.output(slot) for slot in ("Hidden", "Cell")[: 1 + with_cell]]
+    if not padding:
+        return _unpacked(packing, states, x.backward)
+    series = [Series(padding.unpack(rows, x.backward), 1, x.backward) for rows in states]
+    finals = [padding.last(rows, initial[index] if initial else None) for index, rows in enumerate(states)]
+    return Run(series, finals, is_zero_on_padding=True)
 
 
 def _unpacked(packing: Packing, states: Sequence[Value], backward: bool) -> Run:
@@ -47,10 +58,10 @@ def run_gru(weights: Weights, x: Series, initial: Sequence[Value]) -> Run:
     hidden = build.emit(
         "gru",
         # The lod_reset keeps Paddle from fusing the product and gru into fusion_gru, which loses the initial state.
-        Input=packing.sequences(build.emit("matmul_v2", X=packing.rows(packing.x), Y=input_matrix)),
+        Input=packing.sequences(build.emit("matmul_v2", X=packing.rows, Y=input_matrix)),
         Weight=weights.store(hidden_matrix, "hidden"),
         Bias=weights.store(joined(weights.bias("z"), weights.bias("rn")), "bias"),
-        H0=[packing.with_spare(state) for state in initial],
+        H0=list(map(packing.state, initial)),
         is_reverse=x.backward,
         is_test=True,
     )

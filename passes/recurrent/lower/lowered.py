@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import TypeVar
 
 from graphopt.ir import Value
 from graphopt.rewrite import Refusal, Rewriter
@@ -22,6 +23,7 @@ from .weights import Weights, prepare_weights
 # Unrolled steps are faster than rnn and gru when the cell is at least this wide and the batch is not small.
 _WIDE_CELL = 192
 _SMALL_BATCH = 4
+_Result = TypeVar("_Result")
 
 
 class _CellStateNeeded(Exception):
@@ -50,7 +52,9 @@ def _lower(build: Builder, recurrence: Recurrence, with_cell: bool) -> Results:
     build.rewrite.require(not any(each.type.lod for each in inputs), "the input of the cell has a LoD")
     states = [_as_matrix(build, state, cell.size) for state in recurrence.initial]
     counts = [build.reshape(build.cast(lengths.value, "int32"), -1)] if lengths else []
-    operands = common_batch(build, [(x, 1 - time) for x in inputs] + [(each, 0) for each in states + counts])
+    operands = [*inputs, *states, *counts]
+    if recurrence.broadcasts:
+        operands = common_batch(build, [(x, 1 - time) for x in inputs] + [(each, 0) for each in states + counts])
     x = Series(build.concat(operands[: len(inputs)], 2), time, backward)
     start_states = operands[len(inputs) :][: len(states)]
     initial = [] if all(is_zero(build, each) for each in states) else start_states
@@ -72,12 +76,7 @@ class _Lowered:
     _padding: Padding | None
 
     def final(self, state: int) -> Value:
-        run, padding = self._run, self._padding
-        if state < len(run.finals) and (not padding or (state >= len(run.series) and self._with_cell)):
-            return run.finals[state]
-        steps = self._from_run(state).arranged(self._build, 1)
-        assert padding
-        return padding.last(steps, next(iter(self._initial[state:]), None))
+        return self._given(self._run.finals, state)
 
     def series(self, state: int, after_mask: bool) -> Series:
         if after_mask:
@@ -88,22 +87,21 @@ class _Lowered:
             lambda: step_from(self._weights, self._x.value, [self._during_padding(each) for each in states])[state],
         )
 
+    def zero_padded(self) -> Series:
+        return self._run.series[0] if self._run.is_zero_on_padding else self._padded(0, lambda: None)
+
     def _during_padding(self, state: int) -> Value:
         """The value that a state keeps on padding: the initial one if padding runs first, or else the final one."""
         return self._build.unsqueeze(self._states[state] if self._x.backward else self.final(state), 1)
 
-    def _padded(self, state: int, filling: Callable[[], Value]) -> Series:
+    def _padded(self, state: int, filling: Callable[[], Value | None]) -> Series:
         """A state after each step, with the result of `filling` on padding."""
-        build, padding, series = self._build, self._padding, self._from_run(state)
-        if not padding:
-            return series
-        real, other = series.arranged(build, 1), filling()
-        real = padding.mirrored(real) if self._x.backward else real
-        return Series(padding.filled(real, other), 1, self._x.backward)
+        series = self._given(self._run.series, state)
+        return series._replace(value=self._padding.filled(series.value, filling())) if self._padding else series
 
-    def _from_run(self, state: int) -> Series:
-        if state < len(self._run.series):
-            return self._run.series[state]
+    def _given(self, results: Sequence[_Result], state: int) -> _Result:
+        if state < len(results):
+            return results[state]
         if self._with_cell:
             raise Refusal("the rnn op does not give the cell state of every step; --target cpu allows that")
         raise _CellStateNeeded
@@ -111,12 +109,19 @@ class _Lowered:
     @cached_property
     def _run(self) -> Run:
         x, padding = self._x, self._padding
+        if self._recurrence.cell.kind is Kind.LSTM and has_fused_lstm(self._build.rewrite.target):
+            return run_fused_lstm(self._weights, x, self._initial, padding, self._with_cell)
+        if not padding:
+            return self._run_standard_op(x)
+        run = self._run_standard_op(Series(padding.mirrored(x.value) if x.backward else x.value, 1))
+        steps = run.series[0].arranged(self._build, 1)
+        held_cell = run.finals[1:] if self._with_cell else ()
+        final = padding.last(steps, next(iter(self._initial), None))
+        return Run([Series(padding.mirrored(steps) if x.backward else steps, 1, x.backward)], [final, *held_cell])
+
+    def _run_standard_op(self, x: Series) -> Run:
         options, target = self._build.rewrite.options, self._build.rewrite.target
-        if padding:
-            x = Series(padding.mirrored(x.value) if x.backward else x.value, 1)
         cell, require = self._recurrence.cell, self._build.rewrite.require
-        if cell.kind is Kind.LSTM and has_fused_lstm(target):
-            return run_fused_lstm(self._weights, x, self._initial, self._with_cell)
         if self._recurrence.is_unrolled and cell.size >= _WIDE_CELL:
             require(
                 options.batch_size and options.batch_size <= _SMALL_BATCH,
@@ -126,7 +131,8 @@ class _Lowered:
         if cell.kind is Kind.RESET_FIRST_GRU:
             require(target.accepts("gru"), "the rnn op resets after the product; --target cpu allows this GRU")
             return run_gru(self._weights, x, self._initial)
-        return run_rnn(self._weights, x, self._initial, padding if cell.kind is Kind.LSTM and self._with_cell else None)
+        holds_cell = cell.kind is Kind.LSTM and self._with_cell
+        return run_rnn(self._weights, x, self._initial, self._padding if holds_cell else None)
 
 
 def _as_matrix(build: Builder, state: Value, size: int) -> Value:

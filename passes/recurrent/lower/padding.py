@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from graphopt.ir import Value
 
-from ..build import Builder
+from ..build import NO_ROW, Builder
 from ..cell import HIDDEN, Kind
 from .weights import Weights
 
@@ -16,45 +16,57 @@ class Padding:
 
     mask: Value  # [batch, time, 1]: 1 on real steps and 0 on padding.
     _build: Builder
-    _is_real: Value  # The mask in int32. In bfloat16 mode, Paddle raises on a cast from a float to a bool.
+    _is_real: Value  # [batch, time], in int32. In bfloat16 mode, Paddle raises on a cast from a float to a bool.
     _batch: Value  # The size of axis 0.
     _steps: Value  # The size of axis 1.
     _lengths: Value  # [batch], clipped to between 0 and the number of steps.
     _starts: Value  # [batch, 1]: the index of each row's first step once batch and time are flattened.
     _positions: Value  # [1, time]: 0, 1, ...
 
+    def numbers(self, mirrored: bool) -> Value:
+        """The number of each step once batch and time are flattened, perhaps with each row's real steps reversed."""
+        build, positions = self._build, self._positions
+        if mirrored:  # The padding is reversed among itself.
+            last = build.unsqueeze(build.scale(build.arithmetic("add", self._lengths, self._steps), 1, -1), 1)
+            positions = build.arithmetic("mod", build.arithmetic("sub", last, positions), self._steps)
+        return build.arithmetic("add", positions, self._starts)
+
     def mirrored(self, x: Value) -> Value:
-        """`x` with the real steps of each row reversed in place, and its padding likewise."""
+        """`x` with the real steps of each row reversed in place."""
+        rows = self._rows(x, self.numbers(mirrored=True))
+        return self._build.reshape(rows, self._batch, self._steps, int(x.type.dims[2]))
+
+    def unpack(self, rows: Value, mirrored: bool) -> Value:
+        """The dense form of a LoD tensor of all steps, with zeros on padding."""
         build = self._build
-        last = build.unsqueeze(build.scale(build.arithmetic("add", self._lengths, self._steps), 1, -1), 1)
-        positions = build.arithmetic("mod", build.arithmetic("sub", last, self._positions), self._steps)
-        return build.reshape(self._rows(x, positions), self._batch, self._steps, int(x.type.dims[2]))
+        numbers = build.arithmetic("max", self.numbers(mirrored), build.scale(self._is_real, -NO_ROW, NO_ROW))
+        return build.lookup(rows, numbers, zeros=True)
 
     def last(self, x: Value, initial: Value | None) -> Value:
-        """The last real step of each row, or `initial` for a row that has none."""
+        """The last real step of each row, or its row of `initial` if it has none. `x` may be a kernel's LoD tensor."""
         build = self._build
         position = build.arithmetic("max", build.scale(self._lengths, 1, -1), build.literal([0]))
-        last = self._rows(x, build.unsqueeze(position, 1))
+        last = self._rows(x, build.arithmetic("add", build.unsqueeze(position, 1), self._starts))
         return self._select(build.pick(self._is_real, 1, 0), last, initial, self._batch)
 
     def filled(self, x: Value, filling: Value | None) -> Value:
         """`x` with `filling`, which broadcasts to it, on padding. None stands for zeros."""
-        return self._select(self._is_real, x, filling, self._batch, self._steps)
+        shape = self._batch, self._steps, int(x.type.dims[2])
+        return self._select(self._is_real, x, filling and self._build.expand(filling, *shape), self._batch, self._steps)
 
     def _select(self, mask: Value, x: Value, other: Value | None, *rows: Value) -> Value:
         """`x` where `mask` is 1. A product with the mask would let through a NaN or an infinity from padding."""
         build = self._build
         shape: tuple[int | Value, ...] = (*rows, int(x.type.dims[-1]))
-        condition = build.cast(build.expand(mask, *shape), "bool")
-        return build.emit(
-            "where", Condition=condition, X=x, Y=build.expand(other, *shape) if other else build.fill(shape)
-        )
+        condition = build.cast(build.expand(build.unsqueeze(mask, len(rows)), *shape), "bool")
+        return build.emit("where", Condition=condition, X=x, Y=other or build.fill(shape))
 
-    def _rows(self, x: Value, positions: Value) -> Value:
-        """The steps at [batch, n] positions, as one matrix."""
+    def _rows(self, x: Value, numbers: Value) -> Value:
+        """The steps of these numbers, as one matrix."""
         build = self._build
-        rows = build.reshape(build.arithmetic("add", positions, self._starts), -1)
-        return build.emit("gather", X=build.reshape(x, -1, int(x.type.dims[2])), Index=rows)
+        if x.type.lod:
+            return build.lookup(x, build.reshape(numbers, -1))
+        return build.emit("gather", X=build.reshape(x, -1, int(x.type.dims[2])), Index=build.reshape(numbers, -1))
 
 
 def plan_padding(build: Builder, x: Value, lengths: Value) -> Padding:
@@ -65,10 +77,9 @@ def plan_padding(build: Builder, x: Value, lengths: Value) -> Padding:
     # The product comes last, because Paddle 3's new IR loses an unsqueeze that follows one.
     starts = build.arithmetic("mul", build.unsqueeze(build.arange(batch), 1), steps)
     positions = build.unsqueeze(build.arange(steps), 0)
-    is_real = build.unsqueeze(
-        build.cast(build.emit("less_than", X=positions, Y=build.unsqueeze(lengths, 1)), "int32"), 2
-    )
-    return Padding(build.cast(is_real, "float32"), build, is_real, batch, steps, lengths, starts, positions)
+    is_real = build.cast(build.emit("less_than", X=positions, Y=build.unsqueeze(lengths, 1)), "int32")
+    mask = build.cast(build.unsqueeze(is_real, 2), "float32")
+    return Padding(mask, build, is_real, batch, steps, lengths, starts, positions)
 
 
 def step_from(weights: Weights, x: Value, states: Sequence[Value]) -> list[Value]:

@@ -6,10 +6,13 @@ from graphopt.rewrite import require
 
 from ..build import Builder, is_zero
 from ..cell import HIDDEN, Cell, Kind, Term
-from ..recurrence import Lower, Recurrence, Results
+from ..recurrence import Lengths, Lower, Recurrence, Results
 from ..series import Series
 
-_FEWEST_STEPS = 16  # From here on, the fused kernel saves more time than the ops around it take.
+_SHORT = 8  # The steps at which a fused op must not be slower, if the model does not fix their number.
+# The fused kernel's saving grows with its products. These are the multiply-adds, of one gate of one cell over a call,
+# at which it pays for the ops around it, and for those that lengths and initial states add.
+_PLAIN_COST, _LENGTHS_COST, _STATES_COST = 60_000, 200_000, 700_000
 
 
 def require_fusable_rnn(op: Op) -> None:
@@ -22,30 +25,48 @@ def require_fusable_rnn(op: Op) -> None:
 
 
 def require_slower_rnn(op: Op, build: Builder) -> None:
-    """Refuse where the ops around the fused one would often take longer than it saves."""
-    require(not op.optional_input("SequenceLength"), "with lengths, rnn is the faster op on short sequences")
-    are_zero = all(is_zero(build, state) for state in op.inputs["PreState"])
-    require(are_zero, "with an initial state, rnn is the faster op on short sequences")
-    steps = op.input("Input").type.dims[0]
-    is_short = isinstance(steps, int) and steps < _FEWEST_STEPS and not build.rewrite.options.batch_size
-    require(not is_short, "rnn is the faster op on so few steps")
+    """Refuse where the ops around the fused one would take longer than it saves on a short call."""
+    rewrite, has_lengths = build.rewrite, bool(op.optional_input("SequenceLength"))
+    extra = _LENGTHS_COST * has_lengths + _STATES_COST * (not _starts_at_zero(op, build))
+    if rewrite.is_required or (rewrite.options.batch_size and not extra):  # The latter allows a still faster kernel.
+        return
+    steps, batch, _ = op.input("Input").type.dims
+    steps, batch = steps if isinstance(steps, int) else _SHORT, batch if isinstance(batch, int) else 1
+    cell = _cell(op, 0)
+    work = steps * (rewrite.options.batch_size or batch) * cell.size * (cell.size + sum(cell.widths))
+    require(
+        work >= _PLAIN_COST + extra or rewrite.offer("fused"),
+        f"rnn is faster for so small a cell on {steps} steps; for long inputs, give --tune or --require lstm-fusion",
+    )
 
 
 def replace_rnn(op: Op, build: Builder, lower: Lower) -> None:
     """Lower each layer and direction as a recurrence of its own, and replace the results that are read."""
-    x, runs = Series(op.input("Input"), 0), list[Results]()
+    x, lengths, runs = Series(op.input("Input"), 0), op.optional_input("SequenceLength"), list[Results]()
     for _ in range(attr(op, "num_layers")):
         outputs = []
         for backward in (False, True)[: 1 + attr(op, "is_bidirec")]:
-            initial = [build.fill([1, attr(op, "hidden_size")])] * 2
-            runs.append(lower(Recurrence(_cell(op, len(runs)), [x.mirrored(backward)], initial, {op})))
-            outputs.append(runs[-1].series(0, after_mask=False).mirrored(backward).arranged(build, 1))
+            cell, initial = _cell(op, len(runs)), _initial_states(op, build, len(runs))
+            padding = Lengths(lengths, padding_first=backward) if lengths else None
+            runs.append(lower(Recurrence(cell, [x.mirrored(backward)], initial, {op}, padding, broadcasts=False)))
+            outputs.append(runs[-1].zero_padded().mirrored(backward).arranged(build, 1))
         x = Series(build.concat(outputs, 2), 1)
     if _is_used(op.output("Out")):
         x.replace(build, op.output("Out"), 0)
     for state, old in enumerate(op.outputs["State"]):
         if _is_used(old):
             build.rewrite.replace(old, _stacked(build, [run.final(state) for run in runs]))
+
+
+def _initial_states(op: Op, build: Builder, index: int) -> list[Value]:
+    if _starts_at_zero(op, build):
+        return [build.fill([1, attr(op, "hidden_size")])] * 2
+    # Unlike oneDNN's slice, a gather takes an empty batch.
+    return [build.emit("gather", X=state, Index=build.literal(index)) for state in op.inputs["PreState"]]
+
+
+def _starts_at_zero(op: Op, build: Builder) -> bool:
+    return all(is_zero(build, state) for state in op.inputs["PreState"])
 
 
 def _stacked(build: Builder, states: list[Value]) -> Value:
