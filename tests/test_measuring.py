@@ -142,3 +142,12 @@ def test_results_have_a_short_repr(measured):
     results = measured, report, report.measured, report.verification, report.after, report.after.memory
     for each in (*results, report.passes[0], graphopt.inspect(CONVNET), graphopt.diff(CONVNET, LSTM)):
         assert re.fullmatch(rf"<{type(each).__name__}\b.{{4,200}}>", repr(each))
+
+
+@pytest.mark.parametrize("setting", ["default", "memory-optim", "new-executor", "paddleocr"])
+def test_the_estimate_is_near_the_measured_peak(setting):
+    options = {"target": "paddleocr"} if setting == "paddleocr" else {}
+    shapes = {"image": [1, 3, 128, 128]}
+    report = graphopt.optimize(CONVNET, verify=False, input_shapes=shapes, setting=setting, **options).report
+    field = {"memory-optim": "memory_optim_bytes", "new-executor": "new_executor_bytes"}.get(setting, "peak_bytes")
+    assert getattr(report.after.memory, field) == pytest.approx(report.measured.second.peak_memory_bytes, rel=0.25)

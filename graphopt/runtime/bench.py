@@ -212,7 +212,7 @@ def _timing(trial: Trial, rounds: Sequence[Round], call: int) -> Timing:
 def measurement(runs: Sequence[RaceRun]) -> Measurement:
     return Measurement(
         _latency(_turns(runs)),
-        median_low(run.peak_bytes for run in runs),
+        min(run.peak_bytes for run in runs),
         min(run.load_seconds for run in runs),
         median_low(run.rss_bytes for run in runs),
     )

@@ -71,7 +71,7 @@ class RaceRun:
 
     turns: list[list[float]]  # In each turn, the least time of each of the job's calls.
     load_seconds: float
-    peak_bytes: int
+    peak_bytes: int  # In the leanest call: the new executor frees on a thread of its own, which may lag.
     rss_bytes: int  # The most that the process had resident.
     events: list[list[Event]]  # For each call. Empty unless the race traces, and Paddle could.
 

@@ -132,7 +132,7 @@ class _Loaded:
         start = time.process_time()
         self.predictor = None if job["setting"] is None else _predictor(job)
         self.call = _jit_load(job) if self.predictor is None else functools.partial(_call, self.predictor)
-        self._load_seconds = time.process_time() - start
+        self.load_seconds = time.process_time() - start
         self._weight_bytes = core.host_memory_stat_current_value("Allocated", 0)
 
     def timed(self, feeds: dict[str, Any]) -> float:
@@ -140,11 +140,14 @@ class _Loaded:
         self.call(feeds)
         return self.clock() - start or time.perf_counter() - wall_start  # Some sandboxes have a coarse CPU clock.
 
-    def costs(self) -> dict[str, Any]:
+    def take_peak_bytes(self) -> int:
+        """The most that was allocated since this was last asked, or on Paddle 2, ever. Weights are excluded."""
         from paddle.base import core
 
-        peak = core.host_memory_stat_peak_value("Allocated", 0)
-        return {"load_seconds": self._load_seconds, "peak_bytes": peak - self._weight_bytes}
+        peak: int = core.host_memory_stat_peak_value("Allocated", 0) - self._weight_bytes
+        if hasattr(core, "host_memory_stat_reset_peak_value"):
+            core.host_memory_stat_reset_peak_value("Allocated", 0)
+        return peak
 
 
 def _run_job(job: dict[str, Any], pipe: Any) -> None:
@@ -166,7 +169,8 @@ def _run_job(job: dict[str, Any], pipe: Any) -> None:
         times.append(model.timed(model.calls[-1]))
     packed = [{name: (d.dtype.name, d.shape, d.tobytes(), lod) for name, (d, lod) in o.items()} for o in outputs]
     totals = {"call_seconds": min(times, default=0.0), "total_seconds": time.process_time()}
-    pipe.send({"outputs": packed, "events": events, **totals, **model.costs()})
+    costs = {"load_seconds": model.load_seconds, "peak_bytes": model.take_peak_bytes()}
+    pipe.send({"outputs": packed, "events": events, **totals, **costs})
 
 
 def _take_turns(job: dict[str, Any], pipe: Any) -> None:
@@ -174,6 +178,7 @@ def _take_turns(job: dict[str, Any], pipe: Any) -> None:
     model = _Loaded(job)
     for feeds in model.calls:
         model.call(feeds)
+    model.take_peak_bytes()
     answer: dict[str, Any] = {}
     while True:
         if job["threads"] > 1:
@@ -185,11 +190,12 @@ def _take_turns(job: dict[str, Any], pipe: Any) -> None:
 
 def _turn(model: _Loaded, seconds: float) -> dict[str, Any]:
     end = time.monotonic() + seconds
-    times = list(map(model.timed, model.calls))
-    while time.monotonic() < end:
-        times = list(map(min, times, map(model.timed, model.calls)))
+    calls: list[Any] = []
+    while not calls or time.monotonic() < end:
+        calls.append([(model.timed(feeds), model.take_peak_bytes()) for feeds in model.calls])
+    times, peaks = zip(*(map(min, zip(*repeats)) for repeats in zip(*calls)))
     rss = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return {"times": times, "rss_bytes": rss, **model.costs()}
+    return {"times": list(times), "peak_bytes": max(peaks), "rss_bytes": rss, "load_seconds": model.load_seconds}
 
 
 def _trace(job: dict[str, Any], model: _Loaded, seconds: float) -> dict[str, Any]:
@@ -267,11 +273,12 @@ def _race(jobs: list[dict[str, Any]], seconds: float, trace_seconds: Any, limit:
             if has_enough or (turns and now + 2 * (now - start) / len(turns) > deadline):
                 traced = [{}] * len(jobs) if trace_seconds is None else ask_each("trace", trace_seconds)
                 for index, answer in enumerate(answers):
-                    del answer["times"]
-                    answer.update(turns=[turn[index] for turn in turns], events=traced[index].get("events", []))
+                    own = [turn[index] for turn in turns]
+                    answer["peak_bytes"] = min(each["peak_bytes"] for each in own)
+                    answer.update(turns=[each.pop("times") for each in own], events=traced[index].get("events", []))
                 break
             answers = ask_each("time", min(_TURN_SECONDS, seconds / _FEWEST_TURNS))
-            turns.append([each.get("times") for each in answers])
+            turns.append(answers)
         return answers
 
 

@@ -106,6 +106,33 @@ def is_fused_away(value: Value) -> bool:
     return reader.type == "dropout"  # simplify_with_basic_ops_pass
 
 
+def is_likely_fused_away(value: Value) -> bool:
+    """More fusions than `is_fused_away` knows, which have conditions of their own. They serve estimates alone."""
+    producer, reader = value.producer, value.sole_reader
+    if producer is None or reader is None or reader.block.parent is not None:
+        return False
+    if reader.type == "gru":  # fc_gru_fuse_pass
+        return reader.optional_input("Input") is value and _head(producer).type == "mul"
+    if producer.type == "dropout" and reader.type in POST_OPS:  # The dropout goes first.
+        source = producer.input("X")
+        return bool(source.sole_reader and source.producer and ends_linear_op(source.producer))
+    if reader.type == "elementwise_add":  # matmul_elementwise_add_onednn_fuse_pass
+        return producer.type in MATMUL and not producer.input("Y").persistable
+    # shuffle_channel_detect_pass, and the passes that take a reshape and a transpose into a product
+    if (producer.type, reader.type) == ("reshape2", "transpose2"):
+        following = result(reader).sole_reader
+        return following is not None and following.is_a("reshape2", MATMUL)
+    if (producer.type, reader.type) == ("transpose2", "reshape2"):
+        return bool(producer.input("X").made_by("reshape2", MATMUL))
+    return False
+
+
+def is_unwritten_once_fused(value: Value) -> bool:
+    """Whether `value` is a side output of a `gru` that becomes oneDNN's, which has none."""
+    gru = value.made_by("gru")
+    return gru is not None and not value.readers and is_likely_fused_away(gru.input("Input"))
+
+
 def is_fused_activation(value: Value) -> bool:
     """Whether `value` comes from an activation that Paddle fuses into a convolution or a product."""
     activation = value.made_by(POST_OPS)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ...analysis.sizes import Sizes
 from ...ir import Graph, Value
-from .fusions import is_fused_away
+from .fusions import is_fused_away, is_likely_fused_away, is_unwritten_once_fused
 
 
 class Span(NamedTuple):
@@ -22,7 +22,9 @@ def stored_spans(graph: Graph, sizes: Sizes) -> dict[Value, Span]:
         for value in (*op.reads, *op.writes):
             if not value.persistable:
                 uses.setdefault(value, []).append(index)
-    for value in reversed([value for value in uses if is_fused_away(value)]):
+    for value in [value for value in uses if is_unwritten_once_fused(value)]:
+        del uses[value]
+    for value in reversed([value for value in uses if is_fused_away(value) or is_likely_fused_away(value)]):
         written, *_, read = uses.pop(value)
         fused_into[written] = fused_into[read]
     return {
