@@ -1,9 +1,10 @@
 """The Python API."""
 
 import json
+import re
 
 import pytest
-from commandline import CONVNET, LOOP, LSTM, contents, spawn
+from commandline import CONVNET, EXAMPLES, LOOP, LSTM, ROOT, contents, spawn
 
 import graphopt
 
@@ -63,3 +64,11 @@ config = paddle.inference.Config(str(saved.program), str(saved.params))
 print(paddle.inference.create_predictor(config).get_output_names())
 """
     assert "['scores']" in spawn(launcher=("-c", script)).out
+
+
+@pytest.mark.parametrize("page", ["python.md", "plugins.md"])
+def test_the_snippets_in_the_docs_run(page, tmp_path):
+    (tmp_path / "examples").symlink_to(EXAMPLES)
+    snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    assert len(snippets) > 1
+    spawn(launcher=("-c", "\n".join(snippets)), cwd=tmp_path)

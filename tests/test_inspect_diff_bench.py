@@ -41,7 +41,7 @@ def changes(first, second, folder):
 def test_inspect(tmp_path):
     model = save(BASE.replace("relu", "mystery"), tmp_path)[0]
     text = run("inspect", model).text
-    for part in ("x float32[-1,4]", "Fetches", "7 ops", "left as they are: mystery", "1 weight", "Peak memory"):
+    for part in ("x float32[-1,4]", "Outputs", "7 ops", "left as they are: mystery", "1 weight", "Peak memory"):
         assert part in text
     assert "b = scale(a) {scale=2.0}\n" in run("inspect", model, "--text").out
     data = run("inspect", model, "--json", "--text").json

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pytest
 from commandline import LSTM, run
 from harness import op_counts, save
 from test_reports import SCHEMA, conforms
@@ -10,7 +11,7 @@ from test_reports import SCHEMA, conforms
 import graphopt
 from graphopt.ops import result
 from graphopt.pipeline import Pass
-from graphopt.rewrite import rule
+from graphopt.rewrite import Rewriter, rule
 
 PROGRAM = "feed x: float32[64,256]\nweight b: float32[256]\na = elementwise_add(x, b)\ny = relu(a)\nfetch y"
 
@@ -54,3 +55,28 @@ def test_an_offered_form_is_chosen_and_a_required_pass_stays(tmp_path):
 def test_the_summary_says_what_there_was_no_time_for():
     text = run("optimize", LSTM, "--dry-run", "--no-verify", "--no-bench", "--tune", "--tune-seconds", 1e-6).text
     assert "Tuning tried 0 other forms" in text and "--tune-seconds gives more" in text
+
+
+UPSAMPLED = """
+    feed x: float32[-1,4,6,6]
+    weight w: float32[4,4,3,3]
+    u = nearest_interp_v2(x) {interp_method='nearest', align_corners=False, scale=[2.0, 2.0]}
+    y = conv2d(u, w) {paddings=[1, 1]}
+    fetch y
+"""
+
+
+@pytest.mark.parametrize(
+    ("model", "batch_size", "name"),
+    [
+        (LSTM, 2, "without fusion_lstm"),
+        (LSTM, None, "without a stored table"),
+        (UPSAMPLED, None, "on few channels too"),
+    ],
+    ids=["fusion_lstm", "table", "upsampling"],
+)
+def test_built_in_forms_are_right(check, monkeypatch, tmp_path, model, batch_size, name):
+    path = save(model, tmp_path)[0] if isinstance(model, str) else model
+    default = graphopt.optimize(path, batch_size=batch_size, verify=False, bench=False)
+    monkeypatch.setattr(Rewriter, "offer", lambda _, form: form == name)
+    assert op_counts(check(path, batch_size=batch_size)) != op_counts(default)

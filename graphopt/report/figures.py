@@ -54,7 +54,7 @@ def _why_not_measured(report: Report) -> str:
 def headline(benchmark: Benchmark) -> tuple[str, str]:
     """The speed-up in words, and its tone."""
     speedup, noise = benchmark.speedup, benchmark.noise
-    if abs(speedup - 1) <= noise:
+    if max(speedup, 1 / speedup) <= 1 + noise:
         verdict, tone = "no clear difference", "partial"
     else:
         verdict, tone = ("faster", "passed") if speedup > 1 else ("slower", "failed")
@@ -163,6 +163,8 @@ def tuning_line(choices: tuple[Choice, ...]) -> str:
     untried = sum(each.outcome == "out of time" for each in choices)
     chosen = sum(each.outcome == "chosen" for each in choices)
     rest = f" No time was left for {untried:,} more; --tune-seconds gives more." if untried else ""
+    if any(each.outcome == "slower on short inputs" for each in choices):
+        rest += " With --bench-shape, only your own lengths count."
     return f"Tuning tried {counted(len(choices) - untried, 'other form')} and chose {chosen or 'none'}.{rest}"
 
 

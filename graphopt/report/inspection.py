@@ -62,7 +62,7 @@ class Inspection:
         if self.weights_sought is not None:
             screen.paragraph(phrases.absent_weights(self.weights_sought), "yellow")
         screen.line(self.model, "bold")
-        for heading, values in (("Feeds", graph.inputs), ("Fetches", graph.fetches)):
+        for heading, values in (("Inputs", graph.inputs), ("Outputs", graph.fetches)):
             screen.line()
             screen.table((heading, "Type" if values else "none"), [(v.name, str(v.declared or "?")) for v in values])
         screen.line()

@@ -69,6 +69,7 @@ def show_outcome(screen: Screen, report: Report, written: Sequence[Path], stale:
 
 
 def _show_tuning(screen: Screen, choices: tuple[Choice, ...], verbose: bool) -> None:
+    screen.line()
     screen.paragraph(figures.tuning_line(choices))
     tried = sorted((each for each in choices if each.outcome != "out of time"), key=lambda c: c.outcome != "chosen")
     count = len(tried) if verbose else max(_MOST_CHOICES, sum(each.outcome == "chosen" for each in tried))

@@ -175,6 +175,8 @@ def _run_job(job: dict[str, Any], pipe: Any) -> None:
 
 def _take_turns(job: dict[str, Any], pipe: Any) -> None:
     """Load and warm up. Then, on each order, make the job's calls in turn for a while, and send their least times."""
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(int(job["timeout"]) + 2)  # A model that hangs must not outlive a parent that is killed.
     model = _Loaded(job)
     for feeds in model.calls:
         model.call(feeds)
@@ -259,7 +261,8 @@ def _race(jobs: list[dict[str, Any]], seconds: float, trace_seconds: Any, limit:
     """The jobs load side by side, and then take turns until each has had `seconds`. All ends after `limit` seconds."""
     deadline = time.monotonic() + limit
     with contextlib.ExitStack() as stack:
-        children = [stack.enter_context(contextlib.closing(_Child(job, _take_turns))) for job in jobs]
+        limited = [{**job, "timeout": limit} for job in jobs]
+        children = [stack.enter_context(contextlib.closing(_Child(job, _take_turns))) for job in limited]
 
         def ask_each(*order: Any) -> list[Any]:
             return [child.answer(deadline, "TOO_SLOW", order) for child in children]

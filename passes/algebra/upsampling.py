@@ -42,7 +42,9 @@ def convolve_before_upsampling(conv: Op, rewrite: Rewriter) -> None:
     coarse = [part for part in parts if _upsampling_factor(part)]
     fine = [part for part in parts if part not in coarse]
     is_coarse = np.repeat([part in coarse for part in parts], [int(part.type.dims[1]) for part in parts])
-    if min(is_coarse.sum(), outputs) < _FEWEST_CHANNELS or 2 * is_coarse.sum() < inputs:
+    if 2 * is_coarse.sum() < inputs:
+        return
+    if min(is_coarse.sum(), outputs) < _FEWEST_CHANNELS and not rewrite.offer("on few channels too"):
         return
     require_tolerant_readers(layer.output)
     kernel = layer.linear.kernel(rewrite)

@@ -42,7 +42,8 @@ def fuse_lstm(
         **cell.activations,
     }
     suits_onednn = not (initial or with_cell or cell.activations or cell.is_projected)
-    if suits_onednn and build.rewrite.target.accepts("fusion_lstm") and (count := _fixed_count(build, x)):
+    count = _fixed_count(build, x) if suits_onednn and build.rewrite.target.accepts("fusion_lstm") else None
+    if count and not build.rewrite.offer("without fusion_lstm"):
         packing = Packing(build, x, is_filled=True)
         rows = build.lookup(packing.rows, build.reshape(order, -1)) if order else packing.rows
         rows = packing.sequences(rows) if packing.is_dense else x
@@ -99,6 +100,8 @@ def _precomputed_table(weights: Weights, packing: Packing) -> tuple[Value, Value
         return None
     ids, embedding = lookup.input("Ids"), lookup.input("W")
     if not (embedding.is_weight and weights.are_stored) or ids.is_state or weights.cell.is_projected:
+        return None
+    if build.rewrite.offer("without a stored table"):  # A large one may not fit the cache.
         return None
     vectors = build.data(embedding)
     is_freed = x.type.rank == 2 and x.sole_reader and embedding.sole_reader is lookup
