@@ -119,7 +119,7 @@ def test_like_misses_are_one_calm_line(plug, tmp_path):
     chain = "".join(f"v{i + 1} = tanh(v{i})\n" for i in range(50))
     text = optimize(save(f"feed v0: float32[-1,4]\n{chain}fetch v50", tmp_path)[0]).text
     for view in (text, (tmp_path / "model.opt.report.md").read_text()):
-        assert view.count("has mode='odd'") == 1 and "planted x50" in view and "fail" not in view
+        assert view.count("has mode='odd'") == 1 and "planted, 50 times" in view and "fail" not in view
         assert "--kindness would allow more" in view
 
 

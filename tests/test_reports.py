@@ -83,7 +83,7 @@ def test_json_follows_its_schema_and_the_files(huge, tmp_path):
 
 def test_markdown_stays_short(huge):
     markdown = render(huge, "md")
-    assert len(markdown) < 8000 and "many x20: has axis=0 (at net.py:1)" in markdown and "9,970 more" in markdown
+    assert len(markdown) < 8000 and "many, 20 times: has axis=0 (at net.py:1)" in markdown and "9,970 more" in markdown
 
 
 def test_names_stay_text_in_the_terminal(hostile, tmp_path):

@@ -63,7 +63,7 @@ def places(events: Sequence[Miss] | Sequence[Rewrite], most: int = 1) -> str:
 
 def miss_line(group: MissGroup, most_places: int = 1) -> str:
     where = places(group.misses, most_places)
-    times = f" x{len(group.misses):,}" if len(group.misses) > len(group.passes) else ""
+    times = f", {len(group.misses):,} times" if len(group.misses) > len(group.passes) else ""
     return f"{short_list(group.passes, 2)}{times}: {group.reason}" + (f" (at {where})" if where else "")
 
 
