@@ -68,6 +68,18 @@ def merge_lookups(concat: Op, rewrite: Rewriter) -> None:
         rewrite.update(concat, X=merged)
 
 
+@rule("stack")
+def stack_rows_by_concat(stack: Op, rewrite: Rewriter) -> None:
+    """stack(table[a], table[b], ...) -> reshape(concat(...)), which `merge_lookups` takes further"""
+    parts = stack.inputs["X"]
+    if len(parts) < _FEWEST or result(stack).type.rank != 3 or axis_of(stack) not in (1, -2) or result(stack).type.lod:
+        return
+    lookups = [op for part in parts if (op := part.made_by(traits.LOOKUP))]
+    if len(lookups) == len(parts) and len({op.input("W") for op in lookups}) == 1:
+        shape = [0, len(parts), int(parts[0].type.dims[1])]
+        rewrite.replace(result(stack), rewrite.emit("reshape2", X=rewrite.emit("concat", X=parts, axis=1), shape=shape))
+
+
 def _merge_for(lookup: Op, last: Op) -> _Merge | None:
     ids, rows, part = lookup.input("Ids").type, result(lookup).type, result(last).type
     if not ids.shape or not rows.shape:
@@ -96,8 +108,24 @@ def _one_id_each(fields: list[_Field], rewrite: Rewriter) -> Value:
     lookup, columns = fields[0].lookup, [field.ids for field in fields]
     if result(lookup).type.rank > 2:
         columns = [_flattened(ids, 0, rewrite) for ids in columns]
-    rows = result(rewrite.clone(lookup, Ids=rewrite.emit("stack", X=columns, axis=1)))
-    return _flattened(rows, 1, rewrite)
+    ids = _cut_whole(columns, rewrite) or rewrite.emit("stack", X=columns, axis=1)
+    return _flattened(result(rewrite.clone(lookup, Ids=ids)), 1, rewrite)
+
+
+def _cut_whole(columns: list[Value], rewrite: Rewriter) -> Value | None:
+    """x[:, a:b], if the columns are x[:, a], ..., x[:, b - 1]"""
+    slices = [op for column in columns if (op := column.made_by("slice")) and not has_overrides(op)]
+    if len(slices) < len(columns):
+        return None
+    x, first = slices[0].input("Input"), attr(slices[0], "starts")[0]
+    for index, op in enumerate(slices, first):
+        cut = [attr(op, name) for name in ("axes", "decrease_axis", "starts", "ends")]
+        if op.input("Input") is not x or cut != [[1], [1], [index], [index + 1]]:
+            return None
+    if x.is_state or x.type.rank != 2 or first < 0:
+        return None
+    ids = result(rewrite.clone(slices[0], ends=[first + len(slices)], decrease_axis=[]))
+    return rewrite.emit("reshape2", X=ids, shape=[0, len(slices)])  # It raises on too few columns, as the slices did.
 
 
 def _many_ids_each(fields: list[_Field], rewrite: Rewriter) -> Value:
@@ -120,4 +148,4 @@ def _private_producer(value: Value) -> Op | None:
     return None if is_read or has_overrides(op) or unknown_attribute(op) else op
 
 
-LOOKUP_MERGING = Pass("lookup-merging", "Merge many look-ups in one table", rules=(merge_lookups,))
+LOOKUP_MERGING = Pass("lookup-merging", "Merge many look-ups in one table", rules=(merge_lookups, stack_rows_by_concat))

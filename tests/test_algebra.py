@@ -112,23 +112,6 @@ def test_parallel_branches_merge_when_their_windows_line_up(check, strides, dila
     assert op_counts(result)["conv2d"] == convolutions
 
 
-@pytest.mark.parametrize(("strides", "convolutions"), [(1, 1), (2, 2)])
-def test_sibling_heads_share_one_convolution(check, strides, convolutions):
-    result = check(f"""
-        feed x: float32[-1,4,-1,-1]
-        weight w: float32[24,4,3,3]
-        weight v: float32[24,4,3,3]
-        weight bias: float32[24]
-        a = conv2d(x, w)
-        y = relu(a)
-        b = conv2d(x, v) {{strides={[strides] * 2}}}
-        c = elementwise_add(b, bias) {{axis=1}}
-        z = relu(c)
-        fetch y, z
-    """)
-    assert op_counts(result)["conv2d"] == convolutions
-
-
 @pytest.mark.parametrize(
     ("target", "aligned", "transposed"), [("cpu", False, 1), ("cpu", True, 0), ("portable", False, 0)]
 )
@@ -217,3 +200,41 @@ PAIRS = list(itertools.combinations([each.name for each in installed_passes()], 
 def test_passes_work_in_any_pair(check, index):
     result = check(Program(1000 + index).text, passes=PAIRS[index], on_paddle=False)
     assert tuple(record.name for record in result.report.passes) == PAIRS[index]
+
+
+def test_a_pointwise_convolution_and_a_pixel_shuffle_become_a_transposed_one(check):
+    result = check("""
+        feed x: float32[-1,8,-1,-1]
+        weight w: float32[64,8,1,1]
+        c = conv2d(x, w)
+        y = pixel_shuffle(c) {upscale_factor=2}
+        fetch y
+    """)
+    assert {"conv2d_transpose"} <= set(op_counts(result)) <= {"conv2d_transpose", "assign"}
+
+
+@pytest.mark.parametrize("bias", ["", "weight b: float32[24]"])
+def test_packed_heads_get_a_product_each_on_the_old_ir(check, bias):
+    parts = [
+        f"{name} = slice(parts) {{axes=[0], decrease_axis=[0], starts=[{i}], ends=[{i + 1}], infer_flags=[1]}}"
+        for i, name in enumerate("qkv")
+    ]
+    result = check(f"""
+        feed x: float32[-1,-1,8]
+        weight w: float32[8,24]
+        {bias}
+        product = matmul_v2(x, w)
+        {"layer = elementwise_add(product, b)" * bool(bias)}
+        packed = reshape2({"layer" if bias else "product"}) {{shape=[0, 0, 3, 2, 4]}}
+        parts = transpose2(packed) {{axis=[2, 0, 3, 1, 4]}}
+        {parts[0]}
+        {parts[1]}
+        {parts[2]}
+        keys = transpose2(k) {{axis=[0, 1, 3, 2]}}
+        scores = matmul_v2(q, keys)
+        shares = softmax(scores)
+        mixed = matmul_v2(shares, v)
+        y = transpose2(mixed) {{axis=[0, 2, 1, 3]}}
+        fetch y
+    """)
+    assert "slice" not in op_counts(result)

@@ -35,6 +35,13 @@ def test_reductions_of_a_convolved_image_leave_the_reference_kernel(check):
     assert "reduce_max(x)" not in body(result) and "reduce_sum(x)" not in body(result)
 
 
+@pytest.mark.parametrize("op", ["reduce_mean", "reduce_sum"])
+def test_a_sum_over_channels_becomes_a_convolution(check, op):
+    program = IMAGE.replace("[8,", "[16,") + f"r = tanh(x)\nm = {op}(r) {{dim=[1], keep_dim=True}}\n"
+    counts = op_counts(check(program + "y = elementwise_mul(r, m)\nfetch y"))
+    assert (counts[op], counts["conv2d"]) == (0, 2)
+
+
 def test_reductions_of_a_plain_tensor_stay(check):
     line = "y = reduce_mean(x) {dim=[2, 3]}"
     check(f"{PLAIN}{line}\nfetch y", line, on_paddle=False)
@@ -74,6 +81,26 @@ def test_padding_becomes_slices(check, mode):
         f"b = pad3d(a) {{paddings=[2, 1, 0, 2, 0, 0], mode='{mode}'}}\ny = squeeze2(b) {{axes=[2]}}\nfetch y"
     )
     assert "pad3d" not in op_counts(result)
+
+
+@pytest.mark.parametrize(("mode", "flips"), [("reflect", 1), ("replicate", 0)])
+def test_a_sequence_is_padded_by_slices_too(check, mode, flips):
+    result = check(
+        "feed x: float32[2,32,256]\nt = tanh(x)\na = unsqueeze2(t) {axes=[3, 4]}\n"
+        f"b = pad3d(a) {{paddings=[0, 0, 0, 0, 2, 5], mode='{mode}'}}\ny = squeeze2(b) {{axes=[3, 4]}}\nfetch y",
+        input_shapes={"x": [2, 32, 256]},
+    )
+    assert (op_counts(result)["pad3d"], op_counts(result)["flip"]) == (0, flips)
+
+
+def test_a_wide_border_of_an_image_is_flipped(check):
+    result = check(
+        IMAGE.replace("32,32", "64,64").replace("[8,", "[16,")
+        + "weight v: float32[4,16,3,3]\na = unsqueeze2(x) {axes=[2]}\n"
+        "b = pad3d(a) {paddings=[4, 4, 4, 4, 0, 0], mode='reflect'}\np = squeeze2(b) {axes=[2]}\n"
+        "y = conv2d(p, v)\nfetch y"
+    )
+    assert op_counts(result)["flip"] == 4
 
 
 @pytest.mark.parametrize(("dims", "is_transposed"), [((2, 64, 128), True), ((2, 64, 1, 128), True), ((1, 128), False)])

@@ -49,3 +49,16 @@ def test_only_neighbours_in_one_table_merge(check):
 def test_a_portable_model_keeps_its_pools(check):
     program = fields(8, SEQUENCES, PADDED, "sequence_pool($) {is_test=True}")
     assert op_counts(check(program, target="portable", on_paddle=False))["sequence_pool"] == 8
+
+
+@pytest.mark.parametrize(("width", "columns"), [(8, range(8)), (12, range(2, 10)), (8, range(7, -1, -1))])
+def test_columns_of_one_matrix_that_are_stacked_and_joined(check, width, columns):
+    lines = [f"feed x: int64[-1,{width}]", "weight table: float32[5,3]"]
+    for index in columns:
+        cut = f"axes=[1], decrease_axis=[1], starts=[{index}], ends=[{index + 1}], infer_flags=[1]"
+        lines += [f"c{index} = slice(x) {{{cut}}}", f"e{index} = lookup_table_v2(c{index}, table)"]
+    parts = ", ".join(f"e{index}" for index in columns)
+    lines += [f"s = stack([{parts}]) {{axis=1}}", f"c = concat([{parts}]) {{axis=1}}", "y = tanh(s)", "z = tanh(c)"]
+    counts = op_counts(check("\n".join([*lines, "fetch y, z"])))
+    assert counts["lookup_table_v2"] == 1
+    assert counts["slice"] == (8 if columns.step < 0 else 1)

@@ -7,10 +7,16 @@ from .attention import split_packed_heads
 from .gating import factor_gate
 from .layer_norms import recognize_layer_norm
 from .layout import fold_pad_into_convolution, merge_reshapes, merge_transposes, transpose_without_squeezing
-from .linear_maps import merge_consecutive_linears, merge_parallel_linears, merge_sibling_convolutions
+from .linear_maps import merge_consecutive_linears, merge_parallel_linears
 from .shuffles import read_unshuffled_channels, write_shuffled_channels
+from .siblings import compute_parts_apart, merge_joined_layers, merge_sibling_convolutions
 from .unit_axes import convolve_along_width, keep_unit_axis, squeeze_after_epilogue
-from .upsampling import convolve_before_upsampling, merge_transposed_convolutions, repeat_pixels
+from .upsampling import (
+    convolve_before_upsampling,
+    merge_transposed_convolutions,
+    repeat_pixels,
+    shuffle_as_transposed_convolution,
+)
 
 ALGEBRA = Pass(
     "algebra",
@@ -31,9 +37,12 @@ ALGEBRA = Pass(
         factor_gate,
         merge_consecutive_linears,
         merge_parallel_linears,
+        merge_joined_layers,
         merge_sibling_convolutions,
+        compute_parts_apart,
         repeat_pixels,
         convolve_before_upsampling,
         merge_transposed_convolutions,
+        shuffle_as_transposed_convolution,
     ),
 )

@@ -17,13 +17,14 @@ _HEADS_FIRST = [0, 2, 1, 3]
 def split_packed_heads(transpose: Op, rewrite: Rewriter) -> None:
     """transpose(reshape(x @ W))[i] -> transpose(reshape(x @ W[i]))
 
-    The new IR fuses such a reshape and transpose into the product that reads them, where it copies each slice.
+    Paddle fuses such a reshape and transpose into the product that reads them, where it copies each slice. Its own
+    fusion of the packed form (self_attention_fuse_pass) crashes on a CPU without AVX-512.
     """
     packed, reshape = transpose.input("X"), transpose.input("X").made_by("reshape2")
-    if not (rewrite.target.on_new_ir and reshape and packed.sole_reader and attr(transpose, "axis") == _PARTS_FIRST):
+    if not (rewrite.target.has_onednn and reshape and packed.sole_reader and attr(transpose, "axis") == _PARTS_FIRST):
         return
     layer = Layer.ending_at(reshape.input("X"))
-    if not layer or not layer.add or layer.linear.op.type != "matmul_v2" or not layer.output.sole_reader:
+    if not layer or layer.linear.op.type != "matmul_v2" or not layer.output.sole_reader:
         return
     product, shape = layer.linear.op, attr(reshape, "shape")
     width, slices = layer.output.type.dims[-1], result(transpose).readers
@@ -33,7 +34,7 @@ def split_packed_heads(transpose: Op, rewrite: Rewriter) -> None:
         return
     weight = layer.linear.weight
     matrices = np.split(rewrite.constant(weight), shape[2], 0 if attr(product, "trans_y") else 1)
-    biases = np.split(layer.bias(rewrite), shape[2])
+    biases = np.split(np.broadcast_to(layer.bias(rewrite), int(width)), shape[2])
     for op in slices:
         part, factor = _scaled(result(op))
         require_in_range(peak(matrices[_index(op)]) * abs(factor))
@@ -45,7 +46,8 @@ def split_packed_heads(transpose: Op, rewrite: Rewriter) -> None:
             trans_x=attr(product, "trans_x"),
             trans_y=attr(product, "trans_y"),
         )
-        y = rewrite.emit("elementwise_add", X=y, Y=rewrite.weight(bias, f"{weight.name}.part_bias"))
+        if layer.add:
+            y = rewrite.emit("elementwise_add", X=y, Y=rewrite.weight(bias, f"{weight.name}.part_bias"))
         heads = rewrite.emit("reshape2", X=y, shape=[*shape[:2], *shape[3:]])
         order, turn = _HEADS_FIRST, part.sole_reader
         if turn and turn.type == "transpose2" and turn.block is op.block and not result(turn).is_state:  # The keys

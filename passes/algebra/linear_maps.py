@@ -1,19 +1,16 @@
 """Two linear ops, one after the other or side by side, become one where that is less work."""
 
-import math
-
 import numpy as np
 
 from graphopt.ir import Array, Op, Value
-from graphopt.ops import attr, explicit_paddings, result, traits
+from graphopt.ops import result, traits
 from graphopt.rewrite import Rewriter, rule
 
 from ..common.layers import Layer
-from ..common.linear import LINEAR_OPS, Linear
+from ..common.linear import LINEAR_OPS, Linear, window_margins
 from ..common.rounding import peak, require_in_range, require_small_shift, require_tolerant_readers
 
 _MOST_MULTIPLICATIONS = 2**32  # Keeps the tool itself quick on huge weights.
-_BLOCK = 16
 
 
 @rule(*LINEAR_OPS)
@@ -54,7 +51,7 @@ def merge_parallel_linears(add: Op, rewrite: Rewriter) -> None:
     same_input = large.input is small.input and large.op.block is small.op.block is add.block
     if not same_input or len({_sizes(linear.output) for linear in (large, small)} | {_sizes(result(add))}) > 1:
         return
-    margins = _margins(large, small)
+    margins = window_margins(large, small)
     if margins is None:
         return
     window = [int(size) for size in small.weight.type.dims[2:]]
@@ -67,55 +64,5 @@ def merge_parallel_linears(add: Op, rewrite: Rewriter) -> None:
     rewrite.replace(result(add), large.rebuild(rewrite, large.input, large.kernel(rewrite) + kernel, bias))
 
 
-@rule("conv2d")
-def merge_sibling_convolutions(op: Op, rewrite: Rewriter) -> None:
-    """act(conv(x, A)), act(conv(x, B)) -> split(act(conv(x, [A, B])))
-
-    oneDNN computes channels in blocks of 16, so two heads of 24 cost 64 apart and 48 together.
-    """
-    readers = op.input("Input").readers if op.input("Input").reader_count == 2 else []
-    if not readers or not rewrite.target.has_onednn or op is not min(readers, key=lambda each: each.position):
-        return
-    layers = [layer for reader in readers if reader.block is op.block and (layer := Layer.starting_at(reader))]
-    layers.sort(key=lambda layer: layer.linear.op.position)
-    relus = [relu for layer in layers if (relu := layer.output.sole_reader) and relu.type == "relu"]
-    if len(relus) != 2 or any(relu.block is not op.block or result(relu).is_state for relu in relus):
-        return
-    first, second = (layer.linear for layer in layers)
-    if second.op.type != op.type or first.groups != 1 or first.output_axis != 1 or first.weight.type.dims[2:] == (1, 1):
-        return
-    if first.weight.type.dims[1:] != second.weight.type.dims[1:] or _margins(first, second) != [(0, 0), (0, 0)]:
-        return
-    widths = [int(linear.weight.type.dims[0]) for linear in (first, second)]
-    if math.ceil(sum(widths) / _BLOCK) > 0.8 * sum(math.ceil(width / _BLOCK) for width in widths):
-        return
-    kernel = np.concatenate([first.kernel(rewrite), second.kernel(rewrite)], 1)
-    bias = np.concatenate([np.broadcast_to(layer.bias(rewrite), width) for layer, width in zip(layers, widths)])
-    both = rewrite.emit("relu", X=first.rebuild(rewrite, first.input, kernel, bias))
-    for relu, start, end in zip(relus, (0, widths[0]), (widths[0], sum(widths))):  # `split` refuses an empty batch.
-        part = rewrite.emit("slice", Input=both, axes=[1], starts=[start], ends=[end], infer_flags=[1])
-        rewrite.replace(result(relu), part)
-
-
 def _sizes(value: Value) -> object:
     return value.type.dims, value.type.lod
-
-
-def _margins(large: Linear, small: Linear) -> list[tuple[int, int]] | None:
-    """The zero taps that make the small op's window the large one's. None if there are no such."""
-    if not (large.is_convolution or small.is_convolution):
-        return [] if large.gain else None
-    if large.op.type not in traits.CONVOLUTION or small.op.type not in traits.CONVOLUTION:
-        return None
-    if (large.groups, large.output_axis, attr(large.op, "strides")) != (
-        small.groups,
-        small.output_axis,
-        attr(small.op, "strides"),
-    ):
-        return None
-    outer, inner = explicit_paddings(large.op), explicit_paddings(small.op)
-    if outer is None or inner is None or attr(large.op, "dilations") + attr(small.op, "dilations") != [1] * 4:
-        return None
-    margins = [(a[0] - b[0], a[1] - b[1]) for a, b in zip(outer, inner)]
-    gaps = [int(a - b) for a, b in zip(large.weight.type.dims[2:], small.weight.type.dims[2:])]
-    return margins if min(map(min, margins)) >= 0 and list(map(sum, margins)) == gaps else None

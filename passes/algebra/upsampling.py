@@ -7,6 +7,7 @@ from graphopt.ops import attr, axis_of, explicit_paddings, has_overrides, is_cha
 from graphopt.rewrite import Rewriter, rule
 
 from ..common.layers import Layer
+from ..common.linear import Linear
 from ..common.rounding import peak, require_in_range, require_tolerant_readers
 
 _FEWEST_CHANNELS = 16  # With fewer, oneDNN's transposed convolution loses what it saves.
@@ -106,6 +107,21 @@ def merge_transposed_convolutions(op: Op, rewrite: Rewriter) -> None:
     if last and _is_fused(last, rewrite) and last.block is op.block and not result(last).is_state:
         y, tiles = result(last), result(rewrite.clone(last, X=tiles))  # Ahead of the shuffle, Paddle fuses it.
     rewrite.replace(y, rewrite.emit("pixel_shuffle", X=tiles, upscale_factor=outer * inner))
+
+
+@rule("pixel_shuffle")
+def shuffle_as_transposed_convolution(op: Op, rewrite: Rewriter) -> None:
+    """pixel_shuffle(conv(x)) -> conv_transpose(x), for a 1x1 convolution with no bias. It keeps oneDNN's layout."""
+    linear, factor = Linear.of(op.input("X").made_by("conv2d")), attr(op, "upscale_factor")
+    if not (linear and linear.is_pointwise and linear.output.sole_reader and rewrite.target.has_onednn):
+        return
+    if is_channels_last(op) or is_channels_last(linear.op) or int(result(op).type.dims[1]) < _FEWEST_CHANNELS:
+        return
+    matrix = linear.kernel(rewrite)[0, :, :, 0].T
+    weight = rewrite.weight(matrix.reshape(len(matrix), -1, factor, factor), f"{linear.weight.name}.tiles")
+    rewrite.replace(
+        result(op), rewrite.emit("conv2d_transpose", Input=linear.input, Filter=weight, strides=[factor] * 2)
+    )
 
 
 def _follows_convolution(op: Op) -> bool:

@@ -136,3 +136,23 @@ class Linear:
     @property
     def _stores_inputs_first(self) -> bool:
         return self.op.type in traits.TRANSPOSED_CONVOLUTION or not (self.is_convolution or transposes(self.op)[1])
+
+
+def window_margins(large: Linear, small: Linear) -> list[tuple[int, int]] | None:
+    """The zero taps that make the small op's window the large one's. None if there are no such."""
+    if not (large.is_convolution or small.is_convolution):
+        return [] if large.gain else None
+    if large.op.type not in traits.CONVOLUTION or small.op.type not in traits.CONVOLUTION:
+        return None
+    if (large.groups, large.output_axis, attr(large.op, "strides")) != (
+        small.groups,
+        small.output_axis,
+        attr(small.op, "strides"),
+    ):
+        return None
+    outer, inner = explicit_paddings(large.op), explicit_paddings(small.op)
+    if outer is None or inner is None or attr(large.op, "dilations") + attr(small.op, "dilations") != [1] * 4:
+        return None
+    margins = [(a[0] - b[0], a[1] - b[1]) for a, b in zip(outer, inner)]
+    gaps = [int(a - b) for a, b in zip(large.weight.type.dims[2:], small.weight.type.dims[2:])]
+    return margins if min(map(min, margins)) >= 0 and list(map(sum, margins)) == gaps else None

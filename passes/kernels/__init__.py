@@ -7,7 +7,7 @@ from .norms import norm_as_affine_channel
 from .padding import pad_by_slices
 from .pointwise import power_as_product, silu_as_swish
 from .products import transpose_stored_matrix
-from .reductions import mean_as_pool, reduce_in_plain_layout, spell_out_softmax
+from .reductions import channel_sum_as_convolution, mean_as_pool, reduce_in_plain_layout, spell_out_softmax
 
 FAST_KERNELS = Pass(
     "fast-kernels",
@@ -16,6 +16,7 @@ FAST_KERNELS = Pass(
         power_as_product,
         silu_as_swish,
         mean_as_pool,
+        channel_sum_as_convolution,
         reduce_in_plain_layout,
         spell_out_softmax,
         expand_operand,

@@ -6,7 +6,7 @@ from graphopt.ir import Op, Shape
 from graphopt.ops import aligned_shapes, attr, result, traits
 from graphopt.rewrite import Rewriter, rule
 
-from .sizes import FEWEST_ELEMENTS, is_large, require_batch
+from ..common.sizes import FEWEST_ELEMENTS, is_large, require_batch
 
 
 @rule(traits.ARITHMETIC)

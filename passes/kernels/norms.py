@@ -6,7 +6,7 @@ from graphopt.rewrite import Rewriter, rule
 
 from ..common.affine_maps import Chain, Step
 from ..common.rounding import require_tolerant_readers
-from .sizes import FEWEST_ELEMENTS, is_large
+from ..common.sizes import FEWEST_ELEMENTS, is_large
 
 
 @rule("batch_norm")

@@ -1,13 +1,14 @@
-"""Borders that repeat an image's own pixels."""
+"""Borders that repeat the elements of an image or a sequence."""
 
 from graphopt.ir import Op, Value
 from graphopt.ops import result, traits
 from graphopt.rewrite import Rewriter, rule
 
 from ..common.padding import image_padding
-from .sizes import is_large, require_batch
+from ..common.sizes import is_large, require_batch
 
-_ELEMENTS_PER_SLICE = 6000  # The pad kernel takes as long for these as one more op does.
+_ELEMENTS_PER_SLICE = {3: 1500, 4: 6000}  # By rank. The pad kernel takes as long for these as one more op does.
+_MOST_LINES = 3  # A wider border is cut whole and flipped.
 
 
 @rule("squeeze2", traits.PAD)
@@ -17,18 +18,30 @@ def pad_by_slices(op: Op, rewrite: Rewriter) -> None:
     mode = found and found.op.attrs.get("mode")
     if not found or mode not in ("reflect", "replicate", "edge") or min(map(min, found.borders)) < 0:
         return
-    y, slices = found.image, sum(map(sum, found.borders))
-    if not slices or y.type.rank != 4 or not is_large(y, rewrite, slices * _ELEMENTS_PER_SLICE):
+    y, slices = found.image, sum(_op_count(mode, width) for pair in found.borders for width in pair)
+    if not slices or y.type.rank not in (3, 4) or not is_large(y, rewrite, slices * _ELEMENTS_PER_SLICE[y.type.rank]):
         return
     require_batch(y)
-    step = int(mode == "reflect")
     for axis, (before, after) in enumerate(found.borders):
         if before or after:
-            first = [_line(rewrite, y, axis, step * distance) for distance in range(before, 0, -1)]
-            last = [_line(rewrite, y, axis, -1 - step * distance) for distance in range(1, after + 1)]
+            first, last = _border(rewrite, y, axis, mode, before, 1), _border(rewrite, y, axis, mode, after, -1)
             y = rewrite.emit("concat", X=[*first, y, *last], axis=axis)
     rewrite.replace(result(op), y)
 
 
-def _line(rewrite: Rewriter, x: Value, axis: int, index: int) -> Value:
-    return rewrite.emit("slice", Input=x, axes=[axis], starts=[index], ends=[index + 1 or 2**31 - 1], infer_flags=[1])
+def _op_count(mode: str, width: int) -> int:
+    return 2 if mode == "reflect" and width > _MOST_LINES else width
+
+
+def _border(rewrite: Rewriter, x: Value, axis: int, mode: str, width: int, side: int) -> list[Value]:
+    """The parts of the padding before (`side` 1) or after (-1) an axis."""
+    if _op_count(mode, width) < width:
+        return [rewrite.emit("flip", X=_lines(rewrite, x, axis, 1 if side > 0 else -1 - width, width), axis=[axis])]
+    distances = [distance * (mode == "reflect") for distance in range(1, width + 1)][::-side]
+    return [_lines(rewrite, x, axis, distance if side > 0 else -1 - distance, 1) for distance in distances]
+
+
+def _lines(rewrite: Rewriter, x: Value, axis: int, start: int, count: int) -> Value:
+    return rewrite.emit(
+        "slice", Input=x, axes=[axis], starts=[start], ends=[start + count or 2**31 - 1], infer_flags=[1]
+    )

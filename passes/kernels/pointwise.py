@@ -6,7 +6,7 @@ from graphopt.rewrite import Rewriter, constant_of, rule
 
 from ..common.fusions import is_in_layer_norm
 from ..common.rounding import require_tolerant_readers
-from .sizes import FEWEST_ELEMENTS, is_large
+from ..common.sizes import FEWEST_ELEMENTS, is_large
 
 
 @rule("pow", "elementwise_pow")

@@ -8,7 +8,7 @@ from graphopt.rewrite import Rewriter, is_understood, rule
 
 from ..common.batches import is_convolution
 from ..common.layers import Layer
-from .sizes import is_large, require_batch, typical
+from ..common.sizes import is_large, require_batch, typical
 
 _FEWEST_ROWS = 16  # With fewer, the plain kernel is as fast.
 _FEWEST_PRODUCTS = 2**15

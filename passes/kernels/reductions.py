@@ -1,11 +1,15 @@
 """Ops that work along an axis. oneDNN is fast only where that axis suits the layout of the tensor in memory."""
 
+import numpy as np
+
 from graphopt.ir import Op
 from graphopt.ops import attr, has_overrides, result
 from graphopt.rewrite import Rewriter, rule
 
 from ..common.rounding import require_tolerant_readers
-from .sizes import FEWEST_ELEMENTS, is_large, require_batch
+from ..common.sizes import FEWEST_ELEMENTS, is_large, require_batch
+
+_FEWEST_CHANNELS = 16
 
 
 @rule("reduce_mean")
@@ -19,6 +23,20 @@ def mean_as_pool(op: Op, rewrite: Rewriter) -> None:
     if not attr(op, "keep_dim"):
         y = rewrite.emit("flatten_contiguous_range", X=y, start_axis=1, stop_axis=3)
     rewrite.replace(result(op), y)
+
+
+@rule("reduce_mean", "reduce_sum")
+def channel_sum_as_convolution(op: Op, rewrite: Rewriter) -> None:
+    """mean(image, C) -> a 1x1 convolution to one channel, which needs no copy in the plain layout"""
+    x = op.input("X")
+    if not _reduces_convolved_image(op, rewrite) or _axes(op) != {1} or not attr(op, "keep_dim"):
+        return
+    if not isinstance(channels := x.type.dims[1], int) or channels < _FEWEST_CHANNELS:
+        return
+    require_batch(x)
+    require_tolerant_readers(result(op))
+    shares = np.full((1, channels, 1, 1), 1 / channels if op.type == "reduce_mean" else 1, "float32")
+    rewrite.replace(result(op), rewrite.emit("conv2d", Input=x, Filter=rewrite.weight(shares, f"{x.name}.shares")))
 
 
 @rule("reduce_mean", "reduce_sum", "reduce_max", "reduce_min")

@@ -36,7 +36,7 @@ def require_slower_rnn(op: Op, build: Builder) -> None:
     work = steps * (rewrite.options.batch_size or batch) * cell.size * (cell.size + sum(cell.widths))
     require(
         work >= _PLAIN_COST + extra or rewrite.offer("fused"),
-        f"rnn is faster for so small a cell on {steps} steps; for long inputs, give --tune or --require lstm-fusion",
+        f"rnn is faster for so small a cell on {steps} steps; --require lstm-fusion fuses it for long inputs",
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from graphopt.ir import Dim, Op, Value
 from graphopt.rewrite import Rewriter, Sizes, require
 
-from ..common.batches import is_convolution, may_be_empty
+from .batches import is_convolution, may_be_empty
 
 FEWEST_ELEMENTS = 1024  # A slow kernel takes 10 to 80 ns for each, and calling a oneDNN kernel about 10 us.
 
