@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from .errors import GraphoptError
 
-TARGETS = ("cpu", "paddleocr", "portable")
+TARGETS = ("cpu", "paddleocr", "gpu", "onnx", "openvino", "lite", "portable")
 Release = tuple[int, int]  # Paddle's major and minor version.
 
 

@@ -41,7 +41,7 @@ def test_progress_names_the_stages():
     [
         lambda: graphopt.optimize(b"{}"),
         lambda: graphopt.optimize(PROGRAM, b"short"),
-        lambda: graphopt.optimize(PROGRAM, target="gpu"),
+        lambda: graphopt.optimize(PROGRAM, target="tpu"),
         lambda: graphopt.optimize(PROGRAM, runtime="lite"),
         lambda: graphopt.optimize(PROGRAM).save(),
         lambda: graphopt.optimize(PROGRAM).render("pdf"),

@@ -21,7 +21,7 @@ def test_small_powers_become_products(check):
     assert op_counts(result) == {"elementwise_mul": 3, "pow": 1, "tanh": 1}
 
 
-@pytest.mark.parametrize(("target", "expected"), [("cpu", "swish"), ("paddleocr", "swish"), ("portable", "silu")])
+@pytest.mark.parametrize(("target", "expected"), [("cpu", "swish"), ("paddleocr", "swish"), ("gpu", "silu")])
 def test_silu_becomes_swish_for_paddles_kernels(check, target, expected):
     assert expected in op_counts(check(IMAGE + "y = silu(x)\nfetch y", target=target, on_paddle=target == "cpu"))
 

@@ -19,7 +19,7 @@ from ..runtime.samples import Sampling
 from ..runtime.settings import check_setting
 from ..runtime.verify import Verifier
 from ..runtime.workload import ShapeSets, samplings_for
-from ..targets import target_for
+from ..targets import audience_of, source_for, target_for
 from .building import Builder
 from .loading import blaming_damage, load
 from .measuring import Stopwatch
@@ -79,11 +79,12 @@ def optimize(
         require_paddle(needs_times, python)
     on_paddle = verifies_on_paddle(runtime, python)
     progress("Reading")
-    given = model if isinstance(model, Source) else Source(model, params, format)
+    given = model if isinstance(model, Source) else source_for(target, model, params, format)
     source = given.converted()
     sampling = Sampling(batch_size, check_shapes or {}, check_data or {})
     graph = load(source, options).graph  # The passes change it in place.
-    on_new_ir = target_for(graph, options).on_new_ir
+    fitted_to = target_for(graph, options)
+    on_new_ir = fitted_to.on_new_ir
     samplings = samplings_for(graph, sampling, bench_shapes)
     obstacle = _obstacle_to_timing(graph, on_paddle or bool(python or needs_times), runtime)
     if obstacle and needs_times:
@@ -128,6 +129,7 @@ def optimize(
         tuple(build.manager.records.values()),
         build.manager.fitting,
         build.verification,
+        audience_of(build.model.graph, fitted_to),
         withdrawn=tuple(build.withdrawn),
         measured=measured,
         not_measured=not_measured,

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     type=click.Choice(TARGETS),
     default=TARGETS[0],
     help="cpu (default): Paddle Inference on CPU. paddleocr: the same with Paddle 3's new IR. "
-    "portable: GPU, converters and Paddle Lite too.",
+    "gpu: Paddle on a GPU. onnx: paddle2onnx. openvino. lite: Paddle Lite. portable: all of the last four.",
 )
 @click.option(
     "--format",
@@ -109,11 +109,12 @@ def optimize(
       graphopt optimize infer/ --min-speedup 1.2 --bench-shape x:1,3,48,320
     """
     from ..formats.output import Destination, check_report_path
-    from ..formats.source import Source
     from ..report import terminal
     from ..report.screen import Screen
+    from ..targets import source_for
 
-    source, report_paths = Source(model, params, format), list(map(Path, reports))
+    source = source_for(options["target"], model, params, format)
+    report_paths = list(map(Path, reports))
     destination = None if dry_run else Destination(source, out)  # Rejects a bad output path before the slow work.
     for path in report_paths:
         format_of(path)

@@ -10,6 +10,7 @@ from .program_desc import PROGRAM_DESC
 
 _RELEASE = 2_006_002  # The last whose own format is ProgramDesc.
 _INT32 = 2**31 - 1
+_SIZE_SLOTS = ("OutSize", "SizeTensor", "Shape", "expand_shapes_tensor")
 
 
 def to_program_desc(graph: Graph, name: str) -> bytes:
@@ -17,7 +18,7 @@ def to_program_desc(graph: Graph, name: str) -> bytes:
     if unknown := sorted({op.type for op in graph.ops() if isinstance(op.origin, Opaque)}):
         raise GraphoptError(
             f"{name} cannot be written as a .pdmodel: there is no old form for {', '.join(unknown)} as it is used "
-            "there. Leave out --format, or export the model without it."
+            "there. Keep it as JSON with --format json, or export the model without it."
         )
     for op in list(graph.ops()):
         _make_old(op)
@@ -36,7 +37,7 @@ def _make_old(op: Op) -> None:
     if op.is_a("slice", "strided_slice"):  # Their bounds are 32-bit there, and one beyond that only means "all".
         bounds = {name: op.attrs[name] for name in ("starts", "ends") if name in op.attrs}
         op.attrs = {**op.attrs, **{name: [max(min(n, _INT32), -_INT32) for n in ns] for name, ns in bounds.items()}}
-    if op.type.endswith("_interp_v2"):
+    if op.type.endswith("_interp_v2") or op.type == "expand_v2":
         _narrow_sizes(op)
     if info is None:
         return
@@ -48,7 +49,7 @@ def _make_old(op: Op) -> None:
 
 
 def _narrow_sizes(op: Op) -> None:
-    """Paddle 2 takes the output size of an interpolation only as int32."""
+    """Paddle 2 takes the output size of an interpolation only as int32, and OpenVINO that of an expansion."""
     graph = op.block.graph
 
     def narrowed(size: Value) -> Value:
@@ -61,5 +62,5 @@ def _narrow_sizes(op: Op) -> None:
         graph.add(Op("cast", {"X": [size]}, {"Out": [narrow]}, attrs, op.block), before=op)
         return narrow
 
-    sizes = {slot: list(map(narrowed, op.inputs[slot])) for slot in ("OutSize", "SizeTensor") if slot in op.inputs}
+    sizes = {slot: list(map(narrowed, values)) for slot, values in op.inputs.items() if slot in _SIZE_SLOTS}
     graph.rewire(op, op.inputs | sizes)

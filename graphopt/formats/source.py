@@ -27,9 +27,20 @@ _RIGHT_WEIGHTS = "Give the weights that were exported with this program, with --
 
 
 class Source:
-    """A model as the user gave it. Each `load` gives a new graph. `format` names the format to write it in."""
+    """A model as the user gave it. Each `load` gives a new graph.
 
-    def __init__(self, model: PathOrBytes, params: PathOrBytes | None = None, format: str | None = None) -> None:
+    `format` names the format to write it in. Unless it `keeps_layout`, it is written as NAME.pdmodel or NAME.json,
+    with all its weights in NAME.pdiparams.
+    """
+
+    def __init__(
+        self,
+        model: PathOrBytes,
+        params: PathOrBytes | None = None,
+        format: str | None = None,
+        keeps_layout: bool = True,
+    ) -> None:
+        self.keeps_layout = keeps_layout
         wanted = None if format is None else format_named(format)
         self.layout: Layout | None = None
         self.weight_files: list[Path] = []  # The files that hold one weight each.
@@ -66,6 +77,8 @@ class Source:
         if self.layout is None:
             return f"model{self.output_format.suffix}"
         program = self.layout.program
+        if not self.keeps_layout:
+            return stem_of(program).strip("_") + self.output_format.suffix
         if self.output_format is self.format:
             return program.name
         is_unnamed = program.name == self.format.folder_program

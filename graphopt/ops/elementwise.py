@@ -15,6 +15,7 @@ from .content import can_have_content, content_array, with_content
 from .context import ExecutionContext, ShapeContext, UnsupportedError
 from .registry import OpInfo, register, single_inplace
 from .traits import ARITHMETIC, BINARY, COMMUTATIVE, COMPARISON, DISCONTINUOUS, Trait
+from .unary import is_guard
 
 _OnDims = Callable[[Dim, Dim], Dim]
 # Only on X: oneDNN gives the result the layout of X, so over Y it can overwrite what it has yet to read.
@@ -170,5 +171,16 @@ register(
         lod_from="X",
     )
 )
-register(OpInfo("sum", ("X",), ("Out",), infer=_infer_sum, kernel=_sum, identity=has_one_tensor, lod_from="X"))
+register(
+    OpInfo(
+        "sum",
+        ("X",),
+        ("Out",),
+        infer=_infer_sum,
+        kernel=_sum,
+        identity=has_one_tensor,
+        pure=lambda op: not is_guard(op),
+        lod_from="X",
+    )
+)
 register(OpInfo("where", ("Condition", "X", "Y"), ("Out",), infer=like(), kernel=_where, lod_from="X"))

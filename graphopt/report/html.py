@@ -42,6 +42,8 @@ def _sections(report: Report) -> Iterator[str]:
     yield bullets(phrases.verdict_details(report.verification))
     yield from (tag("p", phrases.withdrawal_line(each), "verdict partial") for each in report.withdrawn)
     yield from (tag("p", phrases.gate_line(g), f"verdict {'passed' if g.passed else 'failed'}") for g in report.gates)
+    if report.ok:
+        yield tag("p", phrases.audience_line(report.audience), "verdict partial" if report.audience.lacks else "")
     yield bullets(f"Next: {step}" for step in report.advice)
     if report.measured and report.measured.op_seconds:
         yield from _time_by_type(*report.measured.op_seconds)

@@ -26,6 +26,7 @@ def report_data(report: Report) -> Data:
         "measured": measured_data(report.measured, "before", "after") if report.measured else None,
         "not_measured": report.not_measured,
         "target": report.options.target,
+        "audience": {name: getattr(report.audience, name) for name in ("runs_on", "lacks", "other_targets")},
         "paddle_version": report.options.paddle_version,
         "batch_size": report.options.batch_size,
         "has_weights": report.weights_sought is None,

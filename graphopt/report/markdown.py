@@ -33,6 +33,7 @@ def _blocks(report: Report) -> Iterator[str]:
     yield f"**{_text(phrases.verdict_line(report.verification))}**"
     yield _list([*phrases.verdict_details(report.verification), *map(phrases.gate_line, report.gates)])
     yield _list(list(map(phrases.withdrawal_line, report.withdrawn)))
+    yield _text(phrases.audience_line(report.audience)) if report.ok else ""
     yield _table(phrases.PASS_HEADER, phrases.pass_rows(report), (1,)) or phrases.NO_CHANGE
     if report.tuning is not None:
         yield "### Tuning"

@@ -16,6 +16,7 @@ from ..rewrite import Miss, PassRecord, Rewrite
 from ..rewrite.run import Form, Withdrawal
 from ..runtime.bench import Benchmark
 from ..runtime.verdict import Verification
+from ..targets import Audience
 from ..targets.predictor.memory import MemoryEstimate, estimate_memory
 from .wording import printable, size
 
@@ -92,6 +93,7 @@ class Report:
     passes: tuple[PassRecord, ...]
     fitting: PassRecord  # What was done to fit the program to its target.
     verification: Verification
+    audience: Audience
     gates: tuple[Gate, ...] = ()
     withdrawn: tuple[Withdrawal, ...] = ()  # What failed a check, and was left out of the model.
     measured: Benchmark | None = None  # `first` is the original, and `second` the optimized model.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ..rewrite import Miss, Rewrite
 from ..rewrite.run import Withdrawal
 from ..runtime.verdict import NOT_ON_PADDLE, Verification
+from ..targets import Audience
 from .figures import Row
 from .model import Gate, MissGroup, Report, Snapshot
 from .wording import counted, short_list
@@ -14,6 +15,7 @@ COMPARISON_HEADER = ("", "Before", "After", "Change")
 OP_COUNT_HEADER = ("Op type", *COMPARISON_HEADER[1:])
 NO_MODEL = "A check failed, so no model was written."
 PASS_HEADER = ("Pass", "Changes", "What it does")
+_MOST_LACKS = 3
 NO_CHANGE = "No pass changed the model."
 MISSES_NOTE = "These rewrites would have been unsafe, or were not allowed. That is no error."
 
@@ -91,3 +93,24 @@ def withdrawal_line(withdrawal: Withdrawal) -> str:
 
 def gate_line(gate: Gate) -> str:
     return f"Gate {gate.name} {'passed' if gate.passed else 'failed'}: {gate.detail}"
+
+
+def audience_line(audience: Audience) -> str:
+    """Who can run the output, and which target serves the others."""
+    sentences = []
+    if audience.runs_on:
+        opening = "Runs on" if audience.is_for_cpu else "Going by its ops, it suits"
+        sentences.append(f"{opening} {_listed(audience.runs_on)}.")
+    for name, lacks in audience.lacks.items():
+        named = (
+            lacks
+            if len(lacks) <= _MOST_LACKS
+            else (*lacks[:_MOST_LACKS], counted(len(lacks) - _MOST_LACKS, "other op"))
+        )
+        sentences.append(f"Not for {name}, which refuses or misreads its {_listed(named)}.")
+    return " ".join([*sentences, f"For others, use --target {_listed(audience.other_targets, 'or')}."])
+
+
+def _listed(words: Sequence[str], conjunction: str = "and") -> str:
+    *first, last = words
+    return f"{', '.join(first)} {conjunction} {last}" if first else last

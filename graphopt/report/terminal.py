@@ -64,6 +64,8 @@ def show_outcome(screen: Screen, report: Report, written: Sequence[Path], stale:
         screen.paragraph(f"No model written: {'this is a dry run' if report.ok else 'a check failed'}.{earlier}")
     if written:
         screen.paths("Wrote", written)
+    if report.ok:
+        screen.paragraph(phrases.audience_line(report.audience), "yellow" if report.audience.lacks else "")
     for step in report.advice:
         screen.paragraph(f"Next: {step}", "cyan")
 

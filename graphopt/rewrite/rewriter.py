@@ -72,6 +72,7 @@ class Rewriter:
             require(not self.run.is_withdrawn(self.record.name, name, _label(root)), WITHDRAWN)
             require(Form(self.record.name, name, LEFT_ALONE) not in self.run.forms, _TUNED_OUT)
             edit.check()
+            self._require_accepted(edit)
             self.require_room(edit.growth)
         except (Refusal, UndecidableError) as refusal:
             self.decline(name, root, str(refusal) if isinstance(refusal, Refusal) else _UNDECIDED)
@@ -103,6 +104,11 @@ class Rewriter:
     def require_room(self, added_bytes: int) -> None:
         """Refuse unless the weights may grow by this much. Ask before computing a large one."""
         require(added_bytes <= max(self.room, 0), "the model would grow past the limit; --max-growth raises it")
+
+    def _require_accepted(self, edit: Edit) -> None:
+        soon_read = {*edit.replacements.values(), *(value for op in edit.added for value in op.reads)}
+        if objection := next(self.target.objections(edit.added, edit.dying, soon_read), None):
+            raise Refusal(objection)
 
     def constant(self, value: Value) -> Array:
         """A constant's data. Refuses if it is not known."""
@@ -219,6 +225,15 @@ class Rewriter:
     def drop_attributes(self, op: Op, names: Container[str]) -> None:
         kept = {name: value for name, value in op.attrs.items() if name not in names}
         self._edit.actions.append(partial(setattr, op, "attrs", kept))
+
+    def add_attributes(self, op: Op, attrs: Mapping[str, Any]) -> None:
+        self._edit.actions.append(partial(setattr, op, "attrs", {**op.attrs, **attrs}))
+
+    def drop_output(self, op: Op, slot: str) -> None:
+        """Remove an optional output that nothing reads."""
+        kept = {name: values for name, values in op.outputs.items() if name != slot}
+        self._edit.actions.append(partial(self.graph.rewire, op, outputs=kept))
+        self.forget(op.outputs[slot])
 
     def forget(self, values: Sequence[Value]) -> None:
         """Remove the declarations of those values that no op names."""

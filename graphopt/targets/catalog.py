@@ -3,17 +3,19 @@
 from dataclasses import replace
 
 from ..errors import GraphoptError
+from ..formats.source import PathOrBytes, Source
 from ..ir import Graph
-from ..options import Options
+from ..options import Options, Release
+from .consumers import GPU, LITE, LOWERING, OPENVINO, Consumer, paddle2onnx_beside
 from .predictor import forms, fusions, guards, layouts, new_ir_guards, remedies, sharing
 from .predictor.memory_optim import MemoryOptim
 from .predictor.name_check import check_names
 from .predictor.naming import give_own_names, separate_names
-from .target import Baseline, MemoryModel, Target
+from .target import Baseline, MemoryModel, Target, is_from_paddle_2
 
 _CPU = Target(
     name="cpu",
-    refused_ops=frozenset(),
+    consumers=(),
     jit_load_refuses=frozenset({"fusion_lstm", "fused_embedding_fc_lstm"}),  # It wants gradients, which they lack.
     accepts_newer_ops=True,
     has_onednn=True,
@@ -44,24 +46,49 @@ _CPU = Target(
     ),
 )
 
-# A portable program runs on Paddle's CPU predictor too, so it needs the same guards against wrong results.
-_PORTABLE = replace(
-    _CPU,
-    name="portable",
-    # Paddle has the first three for CPUs alone, converters lack `gru`, and OpenVINO cannot unstack a dynamic batch.
-    refused_ops=frozenset({"fusion_lstm", "fused_embedding_fc_lstm", "im2sequence", "gru", "unstack"}),
-    accepts_newer_ops=False,
-    has_onednn=False,
-    guards=remedies.GUARDS,
-)
-
 
 def _on_new_ir(target: Target) -> Target:
     kept = tuple(each for each in target.guards if each is not remedies.SLOW_LAYERS)  # Only the old IR joins them.
-    return replace(target, on_new_ir=True, repairs=remedies.NEW_IR_REPAIRS, guards=kept, separate_names=give_own_names)
+    repairs = target.repairs if target.consumers else remedies.NEW_IR_REPAIRS
+    return replace(target, on_new_ir=True, repairs=repairs, guards=kept, separate_names=give_own_names)
 
 
-TARGETS = {target.name: target for target in (_CPU, replace(_on_new_ir(_CPU), name="paddleocr"), _PORTABLE)}
+def _for_consumers(name: str, consumers: tuple[Consumer, ...], may_lower: bool = True) -> Target:
+    """The output may still meet Paddle's CPU predictor, so it keeps the guards against wrong results there."""
+    for_converters = (remedies.CHANNELS_LAST, *[LOWERING] * may_lower) if consumers != (GPU,) else ()
+    return replace(
+        _CPU,
+        name=name,
+        consumers=consumers,
+        accepts_newer_ops=name != "portable",
+        has_onednn=False,
+        repairs=(
+            *remedies.REPAIRS_ANYWHERE,
+            *for_converters,
+            *(repair for each in consumers for repair in each.repairs),
+        ),
+        guards=(*remedies.GUARDS, *(guard for consumer in consumers for guard in consumer.guards)),
+        separate_names=give_own_names,  # paddle2onnx 2.1 refuses an op that works in place.
+    )
+
+
+def _consumers(release: Release | None) -> dict[str, tuple[Consumer, ...]]:
+    single = {"gpu": (GPU,), "onnx": paddle2onnx_beside(release), "openvino": (OPENVINO,), "lite": (LITE,)}
+    return single | {"portable": sum(single.values(), ())}
+
+
+TARGETS = {
+    "cpu": _CPU,
+    "paddleocr": replace(_on_new_ir(_CPU), name="paddleocr"),
+    **{name: _for_consumers(name, consumers) for name, consumers in _consumers(None).items()},
+}
+
+
+def source_for(target: str, model: PathOrBytes, params: PathOrBytes | None, format: str | None) -> Source:
+    """A model, to be written in the files that the target's consumers read."""
+    default_format = "pdmodel" if target in ("openvino", "lite", "portable") else None
+    # paddle2onnx and OpenVINO go by the names of the files, and the former needs all weights in one.
+    return Source(model, params, format or default_format, keeps_layout=target not in ("onnx", "openvino"))
 
 
 def target_for(graph: Graph, options: Options) -> Target:
@@ -70,6 +97,12 @@ def target_for(graph: Graph, options: Options) -> Target:
     if options.release and options.release < (3, 0) and (target.on_new_ir or not graph.has_names):
         remedy = "another --target" if graph.has_names else "--format pdmodel"
         raise GraphoptError(f"--paddle-version {options.paddle_version} has no new IR. Give 3.0 or later, or {remedy}.")
+    if target.consumers:
+        able = tuple(each for each in _consumers(options.release)[target.name] if graph.has_names or each.reads_json)
+        if not able:
+            raise GraphoptError(f"{target.consumers[0].name} reads no JSON program. Give --format pdmodel.")
+        # Lowering writes ops of Paddle 2.0, and a portable program must run on the Paddle that saved it.
+        target = _for_consumers(target.name, able, target.accepts_newer_ops or is_from_paddle_2(graph))
     if graph.has_names:
         return target
     return replace(_on_new_ir(target), accepts_scale_of=guards.predictor_accepts_scale_of)  # Lite reads no JSON.

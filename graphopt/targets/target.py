@@ -1,11 +1,12 @@
 """The questions that passes and the pipeline may ask about a runtime."""
 
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from ..ir import Block, Graph, Op, Value
 from ..rewrite import Sizes
+from .consumers import Consumer
 from .remedy import Remedy
 
 
@@ -53,7 +54,7 @@ class MemoryModel:
 @dataclass(frozen=True)
 class Target:
     name: str
-    refused_ops: Set[str]  # No rewrite may add these.
+    consumers: Sequence[Consumer]  # Who will run the program, unless that is Paddle's CPU predictor.
     jit_load_refuses: Set[str]  # A rewrite may add these, though `paddle.jit.load` may then raise.
     accepts_newer_ops: bool  # Whether a rewrite may add ops that the Paddle which saved the model did not have.
     has_onednn: bool  # Whether forms that are tuned to oneDNN's kernels pay.
@@ -75,4 +76,21 @@ class Target:
     memory: MemoryModel
 
     def accepts(self, op_type: str) -> bool:
-        return op_type not in self.refused_ops
+        return all(consumer.has_op(op_type) for consumer in self.consumers)
+
+    def lacks(self, op: Op, soon_read: Container[Value] = ()) -> bool:
+        """Whether a consumer refuses or misreads an op."""
+        return any(consumer.lacks(op, soon_read) for consumer in self.consumers)
+
+    def objections(self, added: Collection[Op], dying: Collection[Op], soon_read: Container[Value]) -> Iterator[str]:
+        """Why an edit would make the program worse for a consumer."""
+        may_yield = len(self.consumers) > 1 and any(op.blocks for op in dying)
+        for consumer in self.consumers:
+            for lack in (lack for op in added for lack in consumer.lacks(op, soon_read)):
+                if not (may_yield and lack.yields_to_fusion) and not any(lack in consumer.lacks(op) for op in dying):
+                    yield f"{consumer.name} lacks {lack.words}"
+
+
+def is_from_paddle_2(graph: Graph) -> bool:
+    """Whether Paddle 2.0 or later saved it. A development build records no version, but `matmul_v2` is as new."""
+    return graph.paddle_version >= 2_000_000 or any(op.type == "matmul_v2" for op in graph.ops())

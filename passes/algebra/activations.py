@@ -34,7 +34,8 @@ class _Gate(NamedTuple):
 def recognize_activation(op: Op, rewrite: Rewriter) -> None:
     """x * sigmoid(x) -> swish(x), and likewise gelu, mish and hard_swish"""
     y = op.writes[0]
-    if not rewrite.target.has_onednn or y.type.dtype != "float32" or y.type.lod or not y.type.shape:
+    is_wanted = rewrite.target.has_onednn or (rewrite.target.accepts_newer_ops and not rewrite.target.accepts("erf"))
+    if not is_wanted or y.type.dtype != "float32" or y.type.lod or not y.type.shape:
         return
     if any(value.type.shape != y.type.shape for value in op.reads):
         return

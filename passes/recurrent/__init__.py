@@ -11,12 +11,12 @@ Only the rules in `op_rules` and `step_rules` import both sides. They hand the m
 
 from graphopt.pipeline import Pass
 
-from .op_rules import fuse_lstm_op, fuse_rnn_op
+from .op_rules import fuse_lstm_op, fuse_rnn_op, simplify_rnn
 from .step_rules import fuse_steps
 
 LSTM_FUSION = Pass(
     "lstm-fusion",
     "Run LSTMs and GRUs on one fast op",
-    rules=(fuse_lstm_op, fuse_rnn_op),
+    rules=(fuse_lstm_op, fuse_rnn_op, simplify_rnn),
     run=fuse_steps,
 )

@@ -28,6 +28,19 @@ def fuse_rnn_op(op: Op, rewrite: Rewriter) -> None:
     rewrite.remove(op)
 
 
+@rule("rnn")
+def simplify_rnn(op: Op, rewrite: Rewriter) -> None:
+    """rnn(x) -> an rnn for each layer and direction, for a consumer that ignores lengths or misreads the last states"""
+    are_read = [bool(each.readers or each.is_output) for each in op.outputs.get("State", ())]
+    can_simplify = (
+        op.optional_input("SequenceLength") or attr(op, "num_layers") > 1 or are_read in ([True], [True, False])
+    )
+    if can_simplify and attr(op, "mode") in ("LSTM", "GRU") and rewrite.target.lacks(op):
+        require_fusable_rnn(op)
+        plan_fusion(rewrite, partial(replace_rnn, op))
+        rewrite.remove(op)
+
+
 @rule("lstm")
 def fuse_lstm_op(op: Op, rewrite: Rewriter) -> None:
     """lstm(x @ W + b) -> one fused op"""

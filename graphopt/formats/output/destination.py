@@ -54,8 +54,8 @@ class Destination:
                 named = layout.program.parent if layout.program.parent.name not in ("", "..") else home
                 self.folder = Path(out) if out is not None else named.with_name(named.name + ".opt")
                 self.program, self.report = self.folder / source.output_name, self.folder / FOLDER_REPORT
-                params_name = layout.params.name if layout.params else stem_of(layout.program) + PARAMS_SUFFIX
-                self.params = self.folder / params_name
+                own_params = layout.params if source.keeps_layout else None
+                self.params = self.folder / (own_params.name if own_params else stem_of(self.program) + PARAMS_SUFFIX)
             else:
                 self.program = _program_path(source, out)
                 self.folder = self.program.parent
@@ -149,7 +149,7 @@ class Destination:
         values, layout = model.stored_values(), self._source.layout
         if not model.graph.has_weights or not (values or self._source.weight_names or (layout and layout.params)):
             return {}
-        if self.is_folder and self._source.weight_files:
+        if self.is_folder and self._source.weight_files and self._source.keeps_layout:
             return {file_name(value.name): partial(write_record, value=value) for value in values}
         files: dict[str, Writer] = {self.params.name: partial(write_records, values=values)}
         suits_jit_load = self.program.suffix == PROGRAM_DESC.suffix and self.params.suffix == PARAMS_SUFFIX

@@ -11,13 +11,13 @@ Hazard = Callable[[Value, Op], object]  # True where Paddle goes wrong if the op
 
 
 def on_any_ir(rewrite: Rewriter, value: Value) -> Value:
-    return _as_guard(rewrite.emit("assign", X=value))
+    return as_guard(rewrite.emit("assign", X=value))
 
 
 def on_new_ir(rewrite: Rewriter, value: Value) -> Value:
     """The old IR removes a dropout as it loads it (simplify_with_basic_ops_pass), so there this one costs nothing."""
     attrs = {"is_test": True, "dropout_prob": 0.0, "dropout_implementation": "upscale_in_train"}
-    return _as_guard(rewrite.emit("dropout", X=value, **attrs))
+    return as_guard(rewrite.emit("dropout", X=value, **attrs))
 
 
 def as_second_reader(rewrite: Rewriter, value: Value) -> Value:
@@ -52,6 +52,6 @@ def read_instead(rewrite: Rewriter, op: Op, sources: Mapping[Value, Value]) -> N
     rewrite.update(op, **{slot: [sources.get(each, each) for each in values] for slot, values in slots.items()})
 
 
-def _as_guard(copy: Value) -> Value:
+def as_guard(copy: Value) -> Value:
     copy.name = copy.block.graph.unique_name(GUARD_NAME)
     return copy

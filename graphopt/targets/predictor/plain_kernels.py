@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...ir import DTYPE_CODES, Op
+from ...ir import DTYPE_CODES, Op, Value
 from ...ops import attr, has_overrides, overriding, result
 from ...ops.traits import INTERPOLATION
 from ...rewrite import Rewriter, constant_of, emit_literal, rule
@@ -40,7 +40,7 @@ def prelu_as_onednn_expects(op: Op, rewrite: Rewriter) -> None:
     """oneDNN reads past the end of a single slope, and the new executor knows no layout NC or NCL."""
     slope = constant_of(op.input("Alpha"))
     if slope is not None and slope.size == 1 and slope.dtype == np.float32:
-        rewrite.replace(result(op), rewrite.emit("leaky_relu", X=op.input("X"), alpha=slope.item()))
+        rewrite.replace(result(op), emit_leaky(rewrite, op.input("X"), slope.item()))
     elif attr(op, "data_format") in ("NC", "NCL"):
         rewrite.update(op, data_format="NCHW")
 
@@ -51,6 +51,12 @@ def interpolate_on_plain_kernel(op: Op, rewrite: Rewriter) -> None:
     is_float32 = op.input("X").type.dtype == "float32" and op.is_a("nearest_interp_v2", "bilinear_interp_v2")
     if is_float32 and rewrite.run.baseline.crashes:
         run_in_float64(op, rewrite)
+
+
+def emit_leaky(rewrite: Rewriter, x: Value, slope: float) -> Value:
+    """A leaky relu without that op, whose slope paddle2onnx 2.1 silently drops beside Paddle 3.3."""
+    scaled = rewrite.emit("scale", X=x, scale=slope)
+    return rewrite.emit("elementwise_max" if slope <= 1 else "elementwise_min", X=x, Y=scaled)
 
 
 def run_in_float64(op: Op, rewrite: Rewriter) -> None:

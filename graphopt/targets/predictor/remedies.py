@@ -7,7 +7,7 @@ from .channels_first import put_channels_first
 _FUSION = "Paddle would fuse these ops wrongly"
 _INTERPOLATION = "the new IR raises on oneDNN's interpolation"
 
-_CHANNELS_LAST = Remedy("oneDNN goes wrong after a channels-last op", put_channels_first)
+CHANNELS_LAST = Remedy("oneDNN goes wrong after a channels-last op", put_channels_first)
 _LOOP_STATE = Remedy("the state of a loop changes its layout between steps", loop_state.make_loop_state_plain)
 _NEAREST = Remedy("oneDNN's nearest interpolation picks other pixels", plain_kernels.nearest_on_plain_kernel)
 _PRELU = Remedy("oneDNN misreads this form of prelu", plain_kernels.prelu_as_onednn_expects)
@@ -16,10 +16,15 @@ _ADAPTIVE_POOL = Remedy(
 )
 
 _SCRATCH = Remedy("Paddle takes a weight that each call overwrites for a constant", misreadings.repair_scratch_weights)
+_ENDLESS_LOOP = Remedy(
+    "a loop that overwrites its counter never ends", loop_state.carry_overwritten_values, since=(3, 0)
+)
 
+# The others work round oneDNN's kernels, with forms that are slow elsewhere or that converters refuse.
+REPAIRS_ANYWHERE = (_SCRATCH, _ENDLESS_LOOP, _LOOP_STATE, _PRELU)
 OLD_IR_REPAIRS = (
     _SCRATCH,
-    _CHANNELS_LAST,
+    CHANNELS_LAST,
     _LOOP_STATE,
     _NEAREST,
     _PRELU,
@@ -28,8 +33,8 @@ OLD_IR_REPAIRS = (
 )
 NEW_IR_REPAIRS = (
     _SCRATCH,
-    Remedy("a loop that overwrites its counter never ends", loop_state.carry_overwritten_values, since=(3, 0)),
-    _CHANNELS_LAST,
+    _ENDLESS_LOOP,
+    CHANNELS_LAST,
     _LOOP_STATE,
     Remedy(_INTERPOLATION, resizing.RULES, since=(3, 3)),
     _NEAREST,

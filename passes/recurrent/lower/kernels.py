@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from graphopt.ir import Graph, Value
+from graphopt.ir import Value
+from graphopt.targets import is_from_paddle_2
 
 from ..cell import HIDDEN, Kind
 from ..series import Series
@@ -12,7 +13,6 @@ from .packing import Packing
 from .padding import Padding
 from .weights import Weights
 
-_FIRST_VERSION_WITH_RNN = 2_000_000
 _SATURATING = 1e4  # A sigmoid of this is exactly 1, and float16 holds it.
 
 
@@ -72,7 +72,7 @@ def run_rnn(weights: Weights, x: Series, initial: Sequence[Value], padding: Padd
     """With `padding`, an LSTM's final cell state is the one after the last real step."""
     build, cell = weights.build, weights.cell
     build.rewrite.require(
-        _has_rnn(build.rewrite.graph) or build.rewrite.target.accepts_newer_ops,
+        is_from_paddle_2(build.rewrite.graph) or build.rewrite.target.accepts_newer_ops,
         "this model's version of Paddle has no rnn op",
     )
     build.rewrite.require(not cell.has_peepholes, "the rnn op has no peepholes; --target cpu allows them")
@@ -107,12 +107,9 @@ def run_rnn(weights: Weights, x: Series, initial: Sequence[Value], padding: Padd
         "is_test": True,
     }
     op = build.rewrite.emit_op("rnn", operands, {"State": 1 + is_lstm})
+    finals = list(op.outputs["State"])
+    if build.rewrite.target.lacks(op, soon_read=finals):  # Paddle Lite leaves them unwritten. h is the last step too.
+        last = build.arithmetic("sub", build.size(steps, 0), build.literal([1]))
+        finals[0] = build.emit("gather", X=op.output("Out"), Index=last)
     # Each sum is over an axis of size 1. oneDNN's slice and squeeze raise on an empty batch.
-    return Run(
-        [Series(op.output("Out"), 0)], [build.emit("reduce_sum", X=each, dim=[0]) for each in op.outputs["State"]]
-    )
-
-
-def _has_rnn(graph: Graph) -> bool:
-    """Whether the model's Paddle has `rnn`. A development build records no version, but `matmul_v2` is as new."""
-    return graph.paddle_version >= _FIRST_VERSION_WITH_RNN or any(op.type == "matmul_v2" for op in graph.ops())
+    return Run([Series(op.output("Out"), 0)], [build.emit("reduce_sum", X=each, dim=[0]) for each in finals])

@@ -1,4 +1,4 @@
-"""Reads the `rnn` op that nn.LSTM exports, which may have several layers and two directions."""
+"""Reads the `rnn` op that nn.LSTM and nn.GRU export, which may have several layers and two directions."""
 
 from graphopt.ir import Op, Value
 from graphopt.ops import attr, is_pure
@@ -60,7 +60,7 @@ def replace_rnn(op: Op, build: Builder, lower: Lower) -> None:
 
 def _initial_states(op: Op, build: Builder, index: int) -> list[Value]:
     if _starts_at_zero(op, build):
-        return [build.fill([1, attr(op, "hidden_size")])] * 2
+        return [build.fill([1, attr(op, "hidden_size")])] * len(op.inputs["PreState"])
     # Unlike oneDNN's slice, a gather takes an empty batch.
     return [build.emit("gather", X=state, Index=build.literal(index)) for state in op.inputs["PreState"]]
 
@@ -86,12 +86,10 @@ def _is_used(value: Value) -> bool:
 def _cell(op: Op, index: int) -> Cell:
     weights, size = op.inputs["WeightList"], attr(op, "hidden_size")
     (from_input, from_hidden), biases = (weights[start + 2 * index :][:2] for start in (0, len(weights) // 2))
-    gates = {
-        gate: (
-            Term(0, from_input, column, transposed=True),
-            Term(HIDDEN, from_hidden, column, transposed=True),
-            *(Term(None, bias, column) for bias in biases),
-        )
-        for gate, column in zip("ifgo", range(0, 4 * size, size))
-    }
-    return Cell(Kind.LSTM, size, (int(from_input.type.dims[1]),), gates)
+    kind = Kind.LSTM if attr(op, "mode") == "LSTM" else Kind.GRU
+    gates: dict[str, tuple[Term, ...]] = {}
+    for number, gate in enumerate("ifgo" if kind is Kind.LSTM else "rzn"):
+        of_input = Term(0, from_input, number * size, transposed=True), Term(None, biases[0], number * size)
+        of_hidden = Term(HIDDEN, from_hidden, number * size, transposed=True), Term(None, biases[1], number * size)
+        gates |= {"n": of_input, "nh": of_hidden} if gate == "n" else {gate: of_input + of_hidden}
+    return Cell(kind, size, (int(from_input.type.dims[1]),), gates)
