@@ -79,8 +79,8 @@ def _pairs(op: Op, memory: MemoryModel) -> list[Pair]:
         is_bias = x.persistable and op.type == "elementwise_add"
         if x.type.lod == y.type.lod and not is_bias and memory.may_swap_operands(op):
             pairs.append(Pair(y, pairs[0].output, swapped=True))
-    # Fusion removes such an image anyway. In place, Paddle's new IR would not fuse it, and its plain relu is slow.
-    if any(len(pair.source.type.shape or ()) == 4 and memory.is_fused_away(pair.source) for pair in pairs):
+    # Fusion removes such a value anyway, and Paddle's new IR fuses no op that works in place.
+    if any(memory.is_fused_away(pair.source) for pair in pairs):
         return []
     # The new IR would keep the `scale` before a fetch, which it otherwise removes, and crash in it on an empty batch.
     if any(marks_output(reader) for pair in pairs for reader in pair.output.readers):
