@@ -14,6 +14,7 @@ class Sizes:
         self._inputs = {value.name: value for value in graph.inputs}
         self._batch = batch_size
         self._known: dict[Dim, int] = {}
+        self._bytes: dict[object, int] = {}
 
     def of_dim(self, dim: Dim) -> int:
         if dim not in self._known:
@@ -25,7 +26,9 @@ class Sizes:
         type = value.type
         if value.kind != "tensor" or type.shape is None:
             return 0
-        return int(type._replace(shape=tuple(map(self.of_dim, type.shape))).nbytes)
+        if (key := (type.dtype, type.shape)) not in self._bytes:
+            self._bytes[key] = int(type._replace(shape=tuple(map(self.of_dim, type.shape))).nbytes)
+        return self._bytes[key]
 
     @staticmethod
     def is_known(value: Value) -> bool:

@@ -212,6 +212,7 @@ class Block:
         self.owner: Op | None = None
         self.values: dict[Value, Any] = {}  # Each with the declaration that it was read from, or None.
         self.origin: Any = None
+        self.ports: dict[Op, None] = {}  # Its feed and fetch ops, which rules ask for often.
         self._members: dict[Op, None] = {}
         self._ordered: list[Op] | None = None
 
@@ -237,10 +238,13 @@ class Block:
         op.position = (*prefix, next(self.graph.serials), math.inf)
         op.block = self
         self._members[op] = None
+        if op.type in ("feed", "fetch"):
+            self.ports[op] = None
         self._ordered = None
 
     def discard(self, op: Op) -> None:
         del self._members[op]
+        self.ports.pop(op, None)
         self._ordered = None
 
     def encloses(self, other: Block | None) -> bool:
@@ -297,7 +301,8 @@ class Graph:
         return self.feeds or [value for value in self.root.values if value.is_input and value.readers]
 
     def _by_column(self, type: str) -> list[Op]:
-        return sorted((op for op in self.root.ops if op.type == type), key=lambda op: op.attrs.get("col", 0))
+        ops = (op for op in self.root.ports if op.type == type)
+        return sorted(ops, key=lambda op: (op.attrs.get("col", 0), op.position))
 
     def unique_name(self, hint: str) -> str:
         name = hint

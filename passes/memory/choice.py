@@ -7,7 +7,7 @@ several times. Sharing nothing is therefore safe only where the large variables 
 
 from collections.abc import Mapping
 
-from graphopt.ir import Value
+from graphopt.ir import Value, graphs_unchanged
 from graphopt.rewrite import Rewriter, Sizes
 
 from .buffers import Plan, values_in, was_shared
@@ -18,6 +18,7 @@ _SLACK, _NEGLIGIBLE_BYTES = 1.05, 2**16
 _WORTH_ALL_SHARING = 2**20  # The excess, in bytes, from which it pays to give up the gain under the default predictor.
 
 
+@graphs_unchanged()
 def choose_plan(rewrite: Rewriter, in_place: Mapping[Value, str]) -> Plan | None:
     """The first plan that is harmless, or else the least harmful. None if it is better to share nothing at all."""
     sizes = Sizes(rewrite.graph, rewrite.options.batch_size)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from graphopt.ir import Block, Value, common_dims, declaration
+from graphopt.ir import Block, Value, common_dims, declaration, graphs_unchanged
 from graphopt.ops import traits
 from graphopt.rewrite import Rewriter
 from graphopt.targets import MemoryModel
@@ -45,6 +45,7 @@ def _may_widen(value: Value) -> bool:
     return value.kind == "tensor" and not value.is_output
 
 
+@graphs_unchanged()
 def declare_alike(block: Block, rewrite: Rewriter) -> None:
     """Sharing turns declared dims into -1. Operands of a residual add that were declared alike must stay so."""
     import networkx  # Imported here because it is slow to import, and `list-passes` does not need it.

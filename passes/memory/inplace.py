@@ -9,7 +9,7 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from graphopt.ir import Op, Value
+from graphopt.ir import Op, Value, graphs_unchanged
 from graphopt.ops import (
     info_of,
     marks_output,
@@ -33,12 +33,14 @@ class Pair(NamedTuple):
 
 
 def reuse_in_place(rewrite: Rewriter) -> None:
-    chosen = dict(_choose_pairs(rewrite))
-    names: dict[Value, str] = {}
-    for pair in chosen.values():
-        names[pair.output] = names.get(pair.source, pair.source.name)
-    news = [op for op, pair in chosen.items() if pair.source.source_name != pair.output.source_name]
-    if news and is_better_unshared(rewrite, names):
+    with graphs_unchanged():
+        chosen = dict(_choose_pairs(rewrite))
+        names: dict[Value, str] = {}
+        for pair in chosen.values():
+            names[pair.output] = names.get(pair.source, pair.source.name)
+        news = [op for op, pair in chosen.items() if pair.source.source_name != pair.output.source_name]
+        is_harmful = news and is_better_unshared(rewrite, names)
+    if is_harmful:
         rewrite.decline("work-in-place", news[0], RAISES_PEAK)
         return
     for op, pair in chosen.items():

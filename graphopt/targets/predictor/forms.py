@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ...ir import Op, Value
+from ...ir import Op, Value, remembered
 from ...ops import (
     attr,
     axis_of,
@@ -102,6 +102,7 @@ _BY_TYPE = {type: [form for form in FORMS if type in form.types] for form in FOR
 _IN_TRAINING = Form("training", (), (), Role.ONEDNN)
 
 
+@remembered
 def form_of(op: Op) -> Form | None:
     # An op that asks for oneDNN gets it even when its neighbours do not.
     if not info_of(op) or op.attrs.get("use_mkldnn") or op.attrs.get("use_onednn"):

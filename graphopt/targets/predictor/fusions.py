@@ -5,7 +5,7 @@ clash. `may_fuse` errs towards yes: it lists the places where no CPU, oneDNN or 
 every other edge as one that some pass might. `is_fused_away` errs towards no.
 """
 
-from ...ir import Op, Value
+from ...ir import Op, Value, remembered
 from ...ops import attr, result
 from ...ops.traits import (
     ACTIVATION,
@@ -81,6 +81,7 @@ def may_become_residual(value: Value, add: Op) -> bool:
     return True
 
 
+@remembered
 def is_fused_away(value: Value) -> bool:
     """Whether the default predictor fuses a value's producer and reader, so that it is never stored."""
     producer, reader = value.producer, value.sole_reader

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ...analysis.sizes import Sizes
-from ...ir import Graph, Value
+from ...ir import Graph, Value, remembered
 from .fusions import is_fused_away, is_likely_fused_away, is_unwritten_once_fused
 
 
@@ -15,6 +15,11 @@ class Span(NamedTuple):
 
 def stored_spans(graph: Graph, sizes: Sizes) -> dict[Value, Span]:
     """The values that take memory under the default predictor, weights aside, in order of first use."""
+    return {value: Span(first, last, sizes.nbytes(value)) for value, (first, last) in _lifetimes(graph).items()}
+
+
+@remembered
+def _lifetimes(graph: Graph) -> dict[Value, tuple[int, int]]:
     ops = list(graph.root.walk())
     fused_into = list(range(len(ops)))
     uses: dict[Value, list[int]] = {}
@@ -28,6 +33,5 @@ def stored_spans(graph: Graph, sizes: Sizes) -> dict[Value, Span]:
         written, *_, read = uses.pop(value)
         fused_into[written] = fused_into[read]
     return {
-        value: Span(fused_into[indices[0]], max(fused_into[index] for index in indices), sizes.nbytes(value))
-        for value, indices in uses.items()
+        value: (fused_into[indices[0]], max(fused_into[index] for index in indices)) for value, indices in uses.items()
     }

@@ -7,7 +7,7 @@ from itertools import accumulate
 from operator import add
 
 from ...analysis.sizes import Sizes
-from ...ir import Graph, Op, Value
+from ...ir import Graph, Op, Value, graphs_unchanged
 from ...ops import attr, info_of, result
 from .liveness import Span, stored_spans
 from .memory_optim import MemoryOptim
@@ -38,6 +38,7 @@ class MemoryEstimate:
         return max(self.live, default=0)
 
 
+@graphs_unchanged()
 def estimate_memory(graph: Graph, batch_size: int | None = None, on_new_ir: bool = False) -> MemoryEstimate:
     """The new IR, which runs every JSON program, always has the new executor, and no shared names."""
     sizes = Sizes(graph, batch_size)

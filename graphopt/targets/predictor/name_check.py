@@ -8,12 +8,13 @@ those tables shows only on real Paddle.
 from collections.abc import Callable
 
 from ...errors import BrokenGraphError
-from ...ir import EMPTY, Block, Graph, Op, Value
+from ...ir import EMPTY, Block, Graph, Op, Value, graphs_unchanged
 from ...ops import info_of, needs_data
 from .forms import conversions, may_share_result
 from .fusions import may_become_residual, may_fuse
 
 
+@graphs_unchanged()
 def check_names(graph: Graph) -> None:
     """Raise `BrokenGraphError` unless each read, by name, finds the value that the graph says it reads."""
     _Replay(graph).run()

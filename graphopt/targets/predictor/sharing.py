@@ -1,6 +1,6 @@
 """Which values may share a variable under Paddle's predictor."""
 
-from ...ir import Block, Graph, Op, Value
+from ...ir import Block, Graph, Op, Value, remembered
 from ...ops import attr, get, may_alias
 from ...ops.traits import CONVOLUTION, INTERPOLATION, TRANSPOSED_CONVOLUTION
 from .forms import form_of, may_share_result
@@ -22,6 +22,7 @@ def obstacle(graph: Graph) -> str | None:
     return None
 
 
+@remembered
 def shareable_values(block: Block) -> set[Value]:
     """The values whose writer and readers all have a form that may share a variable."""
     constants: set[Value] = set()
