@@ -85,3 +85,22 @@ def test_a_split_product_keeps_its_activation(check):
         fetch y, z
     """)
     assert op_counts(result) == {"matmul_v2": 2, "elementwise_add": 2, "gelu": 2}
+
+
+@pytest.mark.parametrize("join", ["concat([a, b]) {axis=1}", "elementwise_add(a, b)"])
+def test_layers_that_read_a_variable_before_and_after_a_write_stay_apart(check, join):
+    result = check(
+        f"""
+        feed x: float32[2,6]
+        weight memory: float32[2,6]
+        weight v: float32[6,4]
+        weight w: float32[6,4]
+        a = matmul_v2(memory, v)
+        memory = tanh(x)
+        b = matmul_v2(memory, w)
+        y = {join}
+        fetch y
+    """,
+        on_paddle=False,
+    )
+    assert op_counts(result)["matmul_v2"] == 2

@@ -166,9 +166,9 @@ class Edit:
                 moves += [(new, reader) for reader in old.readers if reader not in self.dying]
         for state, new_place in moves:
             block = new_place.block
-            old_places = [_position(op, block) for op in state.readers if op in self.dying]
-            start = min((place for place in old_places if place), default=_position(self.root, block))
-            start, end = sorted((start, new_place.position))
+            old_places = [place for op in state.readers if op in self.dying and (place := _position(op, block))]
+            places = [*(old_places or [_position(self.root, block)]), new_place.position]
+            start, end = min(places), max(places)  # One new read may stand for several old ones.
             require(start == end or not state.escapes, "an op that graphopt does not know may change an input")
             overwritten = any(start <= _position(op, block) < end for op in state.writers if op not in self.dying)
             require(not overwritten, "an input is overwritten in between")
