@@ -21,9 +21,11 @@ def _enlarged(attrs, type="conv2d_transpose", outputs=4):
 _UNFETCHED = {
     "nearest": IMAGE + f"y = nearest_interp_v2(c) {{{_RESIZE}'nearest', scale=[2.0, 2.0]}}",
     "bilinear": IMAGE + f"y = bilinear_interp_v2(c) {{{_RESIZE}'bilinear', align_mode=0, scale=[2.0, 3.0]}}",
+    "old nearest": IMAGE + f"y = nearest_interp(c) {{{_RESIZE}'nearest', scale=2.0}}",
     "channels last": "feed x: float32[-1,-1,-1,4]\nweight w: float32[8,4,1,1]\ny = conv2d(x, w) {data_format='NHWC'}",
     "any layout": IMAGE + "weight v: float32[8,8,3,3]\ny = conv2d(c, v) {data_format='AnyLayout'}",
     "strip after pointwise": IMAGE + "weight v: float32[8,8,1,3]\ny = conv2d(c, v) {paddings=[0, 1]}",
+    "scaled activation": IMAGE + "a = hard_swish(c)\ny = scale(a) {scale=0.5, bias=0.25}",
     "uneven bins": IMAGE + "y = pool2d(c) {adaptive=True, pooling_type='avg', ksize=[3, 5]}",
     "one row of bins": IMAGE + "y = pool2d(c) {adaptive=True, pooling_type='avg', ksize=[1, 3]}",
     "output padding": _enlarged("paddings=[1, 1], output_padding=[1, 1]"),

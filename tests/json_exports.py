@@ -76,6 +76,15 @@ class Decoder(nn.Layer):
         return out, blank
 
 
+class Branches(nn.Layer):
+    def forward(self, x):
+        if paddle.shape(x)[0] > 1:  # noqa: SIM108 (the statement is what exports as `if`)
+            y = paddle.tanh(x)
+        else:
+            y = x * 2
+        return y + 1
+
+
 class Nested(nn.Layer):
     def forward(self, x):
         total, rows = x[:, 0] * 0, []
@@ -130,6 +139,7 @@ MODELS = {
     "last_step": (LastStep, STEPS),
     "swaps": (Swaps, STEPS),
     "decoder": (Decoder, STEPS),
+    "branches": (Branches, STEPS),
     "nested": (Nested, STEPS),
     "overwrites": (Overwrites, STEPS),
     "counts": (Counts, STEPS),

@@ -64,6 +64,11 @@ def test_a_paddle_3_export_reaches_each_consumer(name, consumer, exports, paddle
     assert_runs(consumer, tmp_path / "out", *reference(paddles[0], exports / name, Sampling()))
 
 
+def test_the_branches_of_a_converted_if_are_never_misread(consumer, exports, paddles, tmp_path):
+    optimize(exports / "branches", "--target", "portable", "-o", tmp_path / "out")
+    assert_runs(consumer, tmp_path / "out", *reference(paddles[0], exports / "branches", Sampling()))
+
+
 def test_a_folder_with_a_file_for_each_weight_is_written_as_converters_read_it(consumer, paddles, tmp_path):
     folder = split_weights(CONVNET / "inference.pdmodel", tmp_path / "split")
     optimize(folder, "--target", consumer.name)
@@ -73,8 +78,7 @@ def test_a_folder_with_a_file_for_each_weight_is_written_as_converters_read_it(c
 
 
 def test_a_last_cell_state_is_right_or_refused(consumer, check, paddles, tmp_path):
-    program = rnn_op(size=4, fetch="y, z").replace("\nfetch", "\nz = tanh(c)\nfetch")
-    original = save(program, tmp_path / "original")[0].parent
+    original = save(rnn_op(size=4, fetch="y, c"), tmp_path / "original")[0].parent
     check(original, target="portable", on_paddle=False).save(tmp_path / "out")
     outcome = verdict(consumer, tmp_path / "out", *reference(paddles[0], original, Sampling()))
     assert outcome == ("refuses" if consumer.name == "lite" else "same")

@@ -17,7 +17,7 @@ from graphopt.ir import Tensor
 
 CONVERTIBLE = [
     "convolutions", "lstm_op", "lstm_loop", "gru_loop", "plain_loop", "swaps", "decoder", "nested", "overwrites",
-    "counts", "last_step",
+    "counts", "last_step", "branches",
 ]  # fmt: skip
 
 

@@ -39,12 +39,12 @@ if TYPE_CHECKING:
     type=click.Choice(TARGETS),
     default=TARGETS[0],
     help="cpu (default): Paddle Inference on CPU. paddleocr: the same with Paddle 3's new IR. "
-    "gpu: Paddle on a GPU. onnx: paddle2onnx. openvino. lite: Paddle Lite. portable: all of the last four.",
+    "gpu: Paddle on a GPU (untried). onnx: paddle2onnx. openvino: OpenVINO. lite: Paddle Lite. portable: those four.",
 )
 @click.option(
     "--format",
     type=click.Choice(["json", "pdmodel"]),
-    help="The format to write (default: the input's). pdmodel converts a Paddle 3 export for Paddle 2.6 and others.",
+    help="The format to write (default: the input's, if the target reads it). pdmodel converts a Paddle 3 export for Paddle 2.6 and others.",
 )
 @click.option("--paddle-version", metavar="X.Y", help="Leave out the repairs that this release does not need.")
 @names_option("--passes", "Run only these passes.")

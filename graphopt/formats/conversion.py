@@ -1,10 +1,10 @@
 """Turns a JSON program into a ProgramDesc with the same feeds, fetches and weight records."""
 
 from ..errors import GraphoptError
-from ..ir import DTYPE_CODES, Graph, Op, TensorType, Value, declaration
+from ..ir import DTYPE_CODES, Graph, Op, Slots, TensorType, Value, declaration
 from ..ops import lookup
-from ..ops.build import complete_op
-from .pir.origins import Opaque
+from ..ops.build import complete_op, sync_captures
+from .pir.origins import Else, Opaque
 from .pir.table import BY_TYPE
 from .program_desc import PROGRAM_DESC
 
@@ -21,11 +21,53 @@ def to_program_desc(graph: Graph, name: str) -> bytes:
             "there. Keep it as JSON with --format json, or export the model without it."
         )
     for op in list(graph.ops()):
+        if isinstance(op.origin, Else):
+            _select_results(op.origin.then, op)
+    for op in list(graph.ops()):
         _make_old(op)
     for block in graph.blocks:
         block.values = dict.fromkeys(block.values)
     graph.origin, graph.paddle_version = None, _RELEASE
     return PROGRAM_DESC.encode(graph)
+
+
+def _select_results(then: Op, otherwise: Op) -> None:
+    """Join the branches of an `if` as Paddle 2 does. OpenVINO misreads a variable that both of them write."""
+    outer, graph = then.block, then.block.graph
+    after = outer.ops[outer.ops.index(otherwise) + 1 :]
+    branches = [branch.blocks[0] for branch in (otherwise, then)]
+
+    def new_like(value: Value, role: str, dtype: str | None = None) -> Value:
+        new = graph.declare(Value(graph.unique_name(f"{value.name}.{role}"), outer))
+        new.declared = declaration(value)._replace(dtype=dtype or declaration(value).dtype)
+        return new
+
+    def emit(type: str, inputs: Slots, output: Value, **attrs: int) -> None:
+        graph.add(Op(type, inputs, {"Out": [output]}, attrs, outer), before=next(iter(after), None))
+
+    else_copies, then_copies = (
+        {op.output("Out"): op for op in block.ops if op.type == "assign" and op.output("Out").block is outer}
+        for block in branches
+    )
+    results = [value for value in then_copies if value in else_copies and _is_result(value, then, otherwise)]
+    if not results:
+        return
+    condition = then.input("Cond")
+    mask = new_like(condition, "mask", "int32")
+    emit("cast", {"X": [condition]}, mask, in_dtype=DTYPE_CODES["bool"], out_dtype=DTYPE_CODES["int32"])
+    for value in results:
+        choices = [new_like(value, "else"), new_like(value, "then")]
+        for copy, choice in zip((else_copies[value], then_copies[value]), choices):
+            graph.rewire(copy, outputs={"Out": [choice]})
+        emit("select_input", {"X": choices, "Mask": [mask]}, value)
+    for block in branches:
+        sync_captures(block)
+
+
+def _is_result(value: Value, *branches: Op) -> bool:
+    """Whether a variable only carries a tensor out of the branches, and is no weight or array that they update."""
+    is_read_inside = any(value in op.reads for branch in branches for op in branch.blocks[0].walk())
+    return value.kind == "tensor" and not value.persistable and not is_read_inside
 
 
 def _make_old(op: Op) -> None:

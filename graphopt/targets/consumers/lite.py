@@ -1,8 +1,9 @@
 """Paddle Lite's `opt` and its runtime. 2.12 was tried, on x86."""
 
 from ...ir import Op, Value
-from ...ops import attr, has_overrides, result
-from ...ops.traits import ARITHMETIC
+from ...ops import attr, has_overrides, marks_output, result
+from ...ops.traits import ACTIVATION, ARITHMETIC
+from ...ops.unary import GUARD_NAME
 from ...rewrite import Rewriter, rule
 from ..predictor.barriers import as_guard, keeps_apart, on_any_ir
 from ..remedy import Remedy
@@ -34,6 +35,13 @@ def padded_after_convolution(value: Value, op: Op) -> object:
     return 1 in sides and any(attr(op, "paddings")) and value.sole_reader and _ends_convolution(value)
 
 
+@keeps_apart(on_any_ir, "scale")
+def scale_after_activation(value: Value, op: Op) -> object:
+    """lite_conv_scale_fuse_pass moves it into the filter, past an activation that the convolution has taken in."""
+    activation = value.made_by(ACTIVATION)
+    return activation and value.sole_reader and not marks_output(op) and _ends_convolution(activation.input("X"))
+
+
 @keeps_apart(on_any_ir, "squeeze2")
 def padded_image(value: Value, op: Op) -> object:
     """unsqueeze2_pad3d_squeeze2_fuse_pass exchanges the paddings of the rows and the columns."""
@@ -46,19 +54,16 @@ def _as_sum(rewrite: Rewriter, value: Value) -> Value:
 
 
 @keeps_apart(_as_sum)
-def unwritten_state(value: Value, op: Op) -> object:
-    """Lite's rnn leaves garbage in its last states. Lite lacks `sum`, so with one it raises instead."""
-    return _is_last_state(value) and op.type not in ("sum", "fetch") and not op.blocks
-
-
-def _is_last_state(value: Value) -> bool:
-    return bool(value.producer and value.producer.type == "rnn" and value in value.producer.outputs.get("State", ()))
+def refuse_rather_than_misread(value: Value, op: Op) -> object:
+    """Lite lacks `sum`. So with one before an op that it would get wrong, it raises instead."""
+    is_misread = op.type != "sum" and LITE.has_op(op.type) and LITE.lacks(op)
+    return is_misread and value is op.reads[0] and value.type.dtype == "float32" and not value.made_by("sum")
 
 
 def _ends_convolution(value: Value) -> object:
     """Lite has fused a convolution's bias and norm by then."""
     tail = value.made_by("elementwise_add", "batch_norm")
-    return _ends_convolution(tail.input("X")) if tail else value.made_by("conv2d")
+    return _ends_convolution(tail.input("X")) if tail else value.made_by("conv2d", "depthwise_conv2d")
 
 
 def _has_scalar_constant(op: Op) -> bool:
@@ -72,7 +77,7 @@ _AS_OF_OLD = (
 )
 LITE = Consumer(
     "Paddle Lite",
-    (op_types.LITE | {"sum"}).__contains__,  # So that `unwritten_state` may write it.
+    (op_types.LITE | {"sum"}).__contains__,  # So that `refuse_rather_than_misread` may write it.
     reads_json=False,
     bad_forms=(
         *forms.SHARED,
@@ -83,7 +88,7 @@ LITE = Consumer(
         BadForm(forms.COMPARISONS, "with a constant of rank 0", _has_scalar_constant),
         BadForm(("instance_norm",), "without saved statistics", lambda op: not op.outputs.get("SavedMean")),
         BadForm(_REDUCTIONS, "of over four axes", lambda op: op.input("X").type.rank > 4),
-        BadForm(("sum",), "of tensors", lambda op: not _is_last_state(op.inputs["X"][0])),
+        BadForm(("sum",), "of tensors", lambda op: not result(op).name.startswith(GUARD_NAME)),
         forms.PAD_VALUE,
         forms.WRAPPING_PAD,
         forms.TANH_GELU,
@@ -96,8 +101,8 @@ LITE = Consumer(
         Remedy("Paddle Lite needs these ops as Paddle 2.4 wrote them", _AS_OF_OLD),
         Remedy(
             "Paddle Lite would fuse these ops wrongly",
-            (activation_without_kernel, padded_after_convolution, padded_image),
+            (activation_without_kernel, padded_after_convolution, padded_image, scale_after_activation),
         ),
-        Remedy("Paddle Lite would give wrong last states, and now raises", unwritten_state),
+        Remedy("Paddle Lite may misread this op, and now raises instead", refuse_rather_than_misread),
     ),
 )

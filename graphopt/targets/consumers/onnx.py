@@ -12,6 +12,7 @@ from ..remedy import Remedy
 from . import forms, op_types
 from .consumer import BadForm, Consumer
 from .defaults import spell_defaults
+from .lowering.sizes import emit_enlarged_size
 
 
 @rule(*forms.RESIZES)
@@ -29,8 +30,7 @@ def scale_as_operand(op: Op, rewrite: Rewriter) -> None:
         # From a size, Paddle derives the step between pixels anew. That gives the same step in these cases.
         rewrite.require(not (scales % 1).any(), "a converter of this target reads a fractional scale only as it is")
         rewrite.start_over()
-        sizes = rewrite.emit("slice", Input=rewrite.emit("shape", Input=x), axes=[0], starts=[2], ends=[x.type.rank])
-        sizes = rewrite.emit("elementwise_mul", X=sizes, Y=emit_literal(rewrite, scales.astype("int32")))
+        sizes = emit_enlarged_size(rewrite, x, scales)
         resized = rewrite.clone(op, scale=[], OutSize=op.optional_input("OutSize") or sizes)
     rewrite.replace(result(op), result(resized))
 
@@ -67,7 +67,12 @@ def _as_row(rewrite: Rewriter, size: Value) -> Value:
     return size if size.type.shape == (1,) and not _is_picked(size) else rewrite.emit("reshape2", X=size, shape=[1])
 
 
-_GUARDS = (Remedy("paddle2onnx needs attributes that old exports leave out", spell_defaults("prelu", "softmax")),)
+_GUARDS = (
+    Remedy(
+        "paddle2onnx needs attributes that old exports leave out",
+        spell_defaults("prelu", "softmax", "conv2d_transpose"),
+    ),
+)
 _BAD_FORMS = (
     *forms.SHARED,
     forms.FIRST_BROADCAST,

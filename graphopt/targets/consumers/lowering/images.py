@@ -7,19 +7,22 @@ from ....ops import attr, has_overrides, is_channels_last, overriding, result
 from ....ops.traits import TRANSPOSED_CONVOLUTION
 from ....rewrite import Rewriter, emit_literal, rule
 from ..forms import CONVOLUTIONS, OLD_RESIZES
-from .sizes import emit_size
+from .sizes import emit_enlarged_size, emit_size
 
 
 @rule(*OLD_RESIZES)
 def renew_interpolation(op: Op, rewrite: Rewriter) -> None:
-    """The old op ignores its scale once it has a size from it. The new one does not, unless the scale is whole."""
-    if not rewrite.target.lacks(op):
+    """The old op turns its scale into a size and then ignores it, so the new one gets that size."""
+    if not rewrite.target.lacks(op) or is_channels_last(op):
         return
-    scale = 0.0 if overriding(op, "out_h") else float(np.max(attr(op, "scale")))
-    rewrite.require(not overriding(op, "scale") and scale.is_integer(), "the scale is not a whole number")
+    operands, scale = dict(op.inputs), float(np.max(attr(op, "scale")))
+    rewrite.require(not overriding(op, "scale"), "the scale is a tensor")
+    if scale > 0 and not overriding(op, "out_h"):
+        rewrite.require(scale.is_integer(), "the scale is not a whole number")
+        operands["OutSize"] = [emit_enlarged_size(rewrite, op.input("X"), np.array([scale] * 2))]
     names = ("out_h", "out_w", "interp_method", "align_corners", "align_mode", "data_layout")
-    attrs = {name: attr(op, name) for name in names} | {"scale": [scale] * 2 if scale > 0 else []}
-    rewrite.replace(result(op), rewrite.emit(f"{op.type}_v2", **op.inputs, **attrs))
+    attrs = {name: attr(op, name) for name in names}
+    rewrite.replace(result(op), rewrite.emit(f"{op.type}_v2", **operands, **attrs, scale=[]))
 
 
 @rule("pool2d")

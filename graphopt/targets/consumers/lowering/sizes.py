@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ....ir import Op, Value
+from ....ir import Array, Op, Value
 from ....ops import attr, has_overrides, result
 from ....rewrite import Rewriter, emit_literal, rule
 from ..forms import COMPARISONS
@@ -12,6 +12,14 @@ def emit_size(rewrite: Rewriter, x: Value, axis: int) -> Value:
     """The size of an axis, as int32[1]."""
     sizes = rewrite.emit("shape", Input=x)
     return rewrite.emit("slice", Input=sizes, axes=[0], starts=[axis], ends=[axis + 1], infer_flags=[1])
+
+
+def emit_enlarged_size(rewrite: Rewriter, image: Value, factors: Array) -> Value:
+    """The sides of a channels-first image, times whole numbers."""
+    sizes = rewrite.emit(
+        "slice", Input=rewrite.emit("shape", Input=image), axes=[0], starts=[2], ends=[image.type.rank]
+    )
+    return rewrite.emit("elementwise_mul", X=sizes, Y=emit_literal(rewrite, factors.astype("int32")))
 
 
 @rule("fill_constant_batch_size_like")
