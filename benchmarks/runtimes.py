@@ -13,6 +13,7 @@ import warnings
 from pathlib import Path
 
 os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", GLOG_minloglevel="3", ORT_DISABLE_TELEMETRY="1")
+warnings.filterwarnings("ignore", "No ccache found")
 sys.modules["openvino_telemetry"] = None  # OpenVINO reports each import, unless it cannot import this.
 
 OPSET = 16
@@ -51,8 +52,8 @@ def load_onnx(folder):
 
 
 def load_openvino(folder):
-    program, params = files(folder)
-    return load_openvino_file(program if params else folder)
+    program = files(folder)[0]
+    return load_openvino_file(program if program.suffix else folder)
 
 
 def load_openvino_file(path):
@@ -145,7 +146,6 @@ def serve(consumer):
     package, load = CONSUMERS[consumer]
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    warnings.simplefilter("ignore")
     importlib.import_module(package)
     for line in sys.stdin:
         child = multiprocessing.get_context("fork").Process(target=_run_job, args=(load, *json.loads(line)))
