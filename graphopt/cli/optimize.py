@@ -44,7 +44,8 @@ if TYPE_CHECKING:
 @click.option(
     "--format",
     type=click.Choice(["json", "pdmodel"]),
-    help="The format to write (default: the input's, if the target reads it). pdmodel converts a Paddle 3 export for Paddle 2.6 and others.",
+    help="The format to write (default: the input's, if the target reads it). "
+    "pdmodel converts a Paddle 3 export for Paddle 2.6 and others.",
 )
 @click.option("--paddle-version", metavar="X.Y", help="Leave out the repairs that this release does not need.")
 @names_option("--passes", "Run only these passes.")
