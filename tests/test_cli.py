@@ -125,7 +125,13 @@ def test_like_misses_are_one_calm_line(plug, tmp_path):
 
 def test_one_reason_is_one_line_across_passes(tmp_path):
     text = optimize(save("feed x: float32[-1,4]\ny = tanh(x)", tmp_path)[0]).text
-    assert text.count("no fetch ops") == 1 and "Next: --outputs" in text
+    assert text.count("no fetch ops") == 1 and "more passes: " in text and "Next: --outputs" in text
+
+
+@pytest.mark.parametrize(("target", "reason"), [("paddleocr", "would cost fusions"), ("onnx", "needs --target cpu")])
+def test_passes_for_other_targets_stay_out_of_the_summary(target, reason, tmp_path):
+    assert reason not in optimize(CONVNET, "-o", tmp_path, "--target", target, "--no-verify").text
+    assert reason in (tmp_path / "graphopt-report.md").read_text()
 
 
 def test_misses_point_at_the_authors_line(plug, tmp_path):

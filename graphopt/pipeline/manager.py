@@ -103,19 +103,24 @@ class PassManager:
                 self.fitting.advice[_NO_JIT_LOAD.format(type)] = None
 
     def _may_run(self, each: Pass) -> bool:
-        if each.chooses_names and self._run.target.on_new_ir:
-            reason = _NAMES_SAVE_NOTHING if self.graph.has_names else _NO_NAMES
-        elif self._run.target.name not in each.targets:
-            reason = f"needs --target {each.targets[0]}"
+        record = self.records[each.name]
+        if reason := self._why_unsuited(each):
+            record.suits_target = False
         elif self._run.is_withdrawn(each.name):
             reason = WITHDRAWN
         elif each.needs_outputs and not self.graph.outputs:
             reason = _ALL_WANTED
-            self.records[each.name].advice["--outputs would allow the passes to run"] = None
+            record.advice["--outputs would allow the passes to run"] = None
         else:
             return True
-        self.records[each.name].missed.append(Miss(each.name, "", reason, None))
+        record.missed.append(Miss(each.name, "", reason, None))
         return False
+
+    def _why_unsuited(self, each: Pass) -> str | None:
+        target = self._run.target
+        if each.chooses_names and target.on_new_ir:
+            return _NAMES_SAVE_NOTHING if self.graph.has_names else _NO_NAMES
+        return None if target.name in each.targets else f"needs --target {each.targets[0]}"
 
     def _run_to_fixed_point(self, passes: Sequence[Pass]) -> None:
         unchanged = 0  # Passes in a row that found nothing to do.

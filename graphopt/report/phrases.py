@@ -51,7 +51,8 @@ def pass_rows(report: Report) -> list[Row]:
 
 def repair_lines(report: Report) -> list[str]:
     return [
-        f"Repaired at {counted(count, 'place')}: {fault}" + (f" (since Paddle {major}.{minor})" if major else "")
+        f"Avoided a known fault at {counted(count, 'place')}: {fault}"
+        + (f" (since Paddle {major}.{minor})" if major else "")
         for (fault, (major, minor)), count in report.fitting.repairs.items()
     ]
 
@@ -66,7 +67,7 @@ def places(events: Sequence[Miss] | Sequence[Rewrite], most: int = 1) -> str:
 def miss_line(group: MissGroup, most_places: int = 1) -> str:
     where = places(group.misses, most_places)
     times = f", {len(group.misses):,} times" if len(group.misses) > len(group.passes) else ""
-    return f"{short_list(group.passes, 2)}{times}: {group.reason}" + (f" (at {where})" if where else "")
+    return f"{short_list(group.passes, 2, 'pass')}{times}: {group.reason}" + (f" (at {where})" if where else "")
 
 
 def verdict_line(verification: Verification) -> str:

@@ -82,7 +82,7 @@ def _show_tuning(screen: Screen, choices: tuple[Choice, ...], verbose: bool) -> 
 
 
 def _show_misses(screen: Screen, report: Report, verbose: bool) -> None:
-    groups = group_misses(report.stages)
+    groups = group_misses(each for each in report.stages if verbose or each.suits_target)
     shown = groups if verbose else groups[:_MOST_LINES]
     for group in shown:
         screen.paragraph(f"Not applied by {phrases.miss_line(group, 10 if verbose else 1)}")

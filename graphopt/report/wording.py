@@ -36,7 +36,8 @@ def change(before: float, after: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def short_list(items: Sequence[str], most: int = 3, noun: str | None = None) -> str:
@@ -47,7 +48,7 @@ def short_list(items: Sequence[str], most: int = 3, noun: str | None = None) -> 
 
 def tally(types: Iterable[str]) -> str:
     """Counts op types, as in "2 mul, lstm"."""
-    return short_list([f"{count} {type}" if count > 1 else type for type, count in Counter(types).items()], 6)
+    return short_list([f"{count} {type}" if count > 1 else type for type, count in Counter(types).items()], 6, "type")
 
 
 def shapes(by_name: Mapping[str, Sequence[int]], most: int = 3) -> str:

@@ -40,6 +40,7 @@ class Miss(NamedTuple):
 class PassRecord:
     name: str
     summary: str = field(default="", kw_only=True)  # What the pass does.
+    suits_target: bool = field(default=True, kw_only=True)  # If not, it did not run, and its one miss says why.
     rewrites: list[Rewrite] = field(default_factory=list)
     missed: list[Miss] = field(default_factory=list)
     advice: dict[str, None] = field(default_factory=dict)  # Next steps for the user, each once.

@@ -4,7 +4,7 @@ from ..remedy import Remedy
 from . import guards, loop_state, misreadings, new_ir_guards, plain_kernels, resizing, slow_fusions
 from .channels_first import put_channels_first
 
-_FUSION = "Paddle would fuse these ops wrongly"
+_FUSION = "Paddle's own fusions would break the model"
 _INTERPOLATION = "the new IR raises on oneDNN's interpolation"
 
 CHANNELS_LAST = Remedy("oneDNN goes wrong after a channels-last op", put_channels_first)
@@ -52,7 +52,7 @@ GUARDS = (
     Remedy(
         "the new IR crashes on leaky_relu after a convolution", new_ir_guards.leaky_relu_after_convolution, since=(3, 3)
     ),
-    Remedy("the new IR would fuse or lay out these ops wrongly", new_ir_guards.GUARDS, since=(3, 0)),
+    Remedy("Paddle's own optimizations would break the model", new_ir_guards.GUARDS, since=(3, 0)),
     Remedy("an op would overwrite a oneDNN result that others read", new_ir_guards.keep_out_of_place, since=(3, 0)),
     Remedy(
         "the new IR misreads this fill", (misreadings.fill_value_as_number, misreadings.sizes_of_one_rank), since=(3, 0)
