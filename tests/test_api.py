@@ -3,6 +3,7 @@
 import json
 import re
 
+import numpy as np
 import pytest
 from commandline import CONVNET, EXAMPLES, LOOP, LSTM, ROOT, contents, spawn
 
@@ -45,11 +46,24 @@ def test_progress_names_the_stages():
         lambda: graphopt.optimize(PROGRAM, runtime="lite"),
         lambda: graphopt.optimize(PROGRAM).save(),
         lambda: graphopt.optimize(PROGRAM).render("pdf"),
+        lambda: graphopt.bench(CONVNET, CONVNET, seconds=float("nan")),
+        lambda: graphopt.profile(CONVNET, seconds=-1),
     ],
 )
 def test_bad_input_raises_one_kind_of_error(call):
     with pytest.raises(graphopt.GraphoptError):
         call()
+
+
+@pytest.mark.parametrize("offsets", [[], 5, [[0, 5]], [0, 4, 2, 5], [1, 5], [0, 4], [0.0, 5.0]], ids=str)
+def test_bad_offsets_are_refused(offsets):
+    data = {"words": np.zeros((5, 1), "int64"), "words.lod": np.array(offsets)}
+    with pytest.raises(graphopt.GraphoptError, match="holds no offsets into words"):
+        graphopt.verify(LSTM, LSTM, runtime="builtin", check_data=data)
+
+
+def test_names_stay_text_in_a_repr():
+    assert repr(graphopt.Verification("failed", reasons=("output \x1b[2J is off",))).isprintable()
 
 
 def test_every_export_exists():

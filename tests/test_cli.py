@@ -202,7 +202,7 @@ def test_partial_verification_fails_only_on_demand(tmp_path):
         (["--batch-size", "0"], "at least 1"),
         (["--report", "r.txt"], ".md, .json or .html"),
         (["--input-shape", "y:1,8"], "no input y"),
-        (["--check-shape", "x:1,9,9"], "cannot be checked"),
+        (["--check-shape", "x:1,9,9"], "cannot take the sizes"),
         (["--check-data", "absent.npz"], "absent.npz"),
         (["--check-data", LOOP], "not an .npz file"),
         (["--python", "absent-python"], "Check --python"),

@@ -84,7 +84,7 @@ def test_when_neither_runs_the_repairing_target_is_named(tmp_path):
 def test_sizes_that_the_model_refuses_cost_only_the_measurement(tmp_path):
     program = "feed x: float32[-1,3,-1,-1]\nweight w: float32[4,3,9,9]\ny = conv2d(x, w)\nfetch y"
     text = run("optimize", save(program, tmp_path)[0], *SMALL[:3], "x:1,3,2,2").text
-    assert "Speed not measured: at the input sizes x:1,3,2,2" in text
+    assert "Speed not measured: at the input sizes x:1,3,2,2" in text and "with --bench-shape" in text
 
 
 def test_without_paddle_work_is_counted(tmp_path):

@@ -18,7 +18,7 @@ from ..runtime.bench import Benchmark, benchmark
 from ..runtime.compare import interface_difference
 from ..runtime.paddle import Paddle
 from ..runtime.samples import Sampling
-from ..runtime.settings import check_setting
+from ..runtime.settings import check_seconds, check_setting
 from ..runtime.trial import Entrant, Trial, require_measurable
 from ..runtime.verdict import Verification
 from ..runtime.verify import Verifier
@@ -85,6 +85,7 @@ def bench(
     `input_shapes` is one set of sizes, or a list of sets to use in turn on one predictor.
     """
     check_setting(setting, threads)
+    check_seconds("--seconds", seconds)
     (source, model), (other_source, other) = _load(first, batch_size), _load(second)
     if difference := interface_difference(model.graph, other.graph):
         raise GraphoptError(f"the models cannot take one input: {difference}. Give two forms of one model.")

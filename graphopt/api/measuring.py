@@ -47,19 +47,19 @@ class Stopwatch:
         deadline = math.inf if min_speedup else time.monotonic() + _LONGEST_SECONDS
         with self.entrant(build) as optimized, scratch_prefix() as prefix:
             original = Entrant("the original", Files.original(self.source, self.original, prefix), self.setting)
-            trial = Trial(
-                self.paddle, [original, optimized], self.threads, deadline=deadline, all_may_fall_back=not min_speedup
-            )
+            trial = replace(self._trial(original, optimized), deadline=deadline, all_may_fall_back=not min_speedup)
             inputs = workloads(self.original.graph, self.samplings)
             return benchmark(trial, inputs, _SECONDS, budget=_BUDGET_SECONDS, traces=True, wanted=min_speedup)
 
     def trial_of(self, build: Build, deadline: float) -> Trial:
         """A trial with inputs that the model accepts. Its entrant's files are gone, so give it others."""
         with self.entrant(build) as entrant:
-            trial = Trial(self.paddle, [entrant], self.threads)
-            trial, _ = trial.first_race(workloads(self.original.graph, self.samplings), 0)
+            trial, _ = self._trial(entrant).first_race(workloads(self.original.graph, self.samplings), 0)
             workload = trial.workload if short_runs(trial, 0) else trial.workload._replace(short=None)
         return replace(trial, workload=workload, deadline=deadline)
+
+    def _trial(self, *entrants: Entrant) -> Trial:
+        return Trial(self.paddle, entrants, self.threads, shape_option="--bench-shape")
 
     @contextmanager
     def entrant(self, build: Build) -> Iterator[Entrant]:

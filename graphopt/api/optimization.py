@@ -16,7 +16,7 @@ from ..report.gates import Gates
 from ..report.model import Report, Snapshot
 from ..runtime.paddle import NoPaddleError
 from ..runtime.samples import Sampling
-from ..runtime.settings import check_setting
+from ..runtime.settings import check_seconds, check_setting
 from ..runtime.verify import Verifier
 from ..runtime.workload import ShapeSets, samplings_for
 from ..targets import audience_of, source_for, target_for
@@ -72,8 +72,7 @@ def optimize(
     gates = Gates(require, max_memory, max_size, require_verified, min_speedup)
     gates.refuse_impossible([each.name for each in known], [each.name for each in chosen], verify, bench)
     check_setting(setting, threads)
-    if not tune_seconds > 0:
-        raise GraphoptError(f"--tune-seconds is {tune_seconds}. Give a positive number.")
+    check_seconds("--tune-seconds", tune_seconds)
     needs_times = "--min-speedup" if min_speedup else "--tune" if tune else None  # The option that cannot do without.
     if needs_times:
         require_paddle(needs_times, python)

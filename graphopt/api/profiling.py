@@ -12,7 +12,7 @@ from ..runtime.bench import latencies, measurement, short_runs
 from ..runtime.paddle import Paddle
 from ..runtime.profile import time_ops
 from ..runtime.samples import Sampling
-from ..runtime.settings import JIT_LOAD, check_setting
+from ..runtime.settings import JIT_LOAD, check_seconds, check_setting
 from ..runtime.trial import Entrant, Trial, require_measurable
 from ..runtime.verify_paddle import Files
 from ..runtime.workload import ShapeSets, samplings_for, workloads
@@ -35,6 +35,7 @@ def profile(
 ) -> Profile:
     """Time each op on real Paddle, over calls that take `seconds` in all."""
     check_setting(setting, threads)
+    check_seconds("--seconds", seconds)
     if setting == JIT_LOAD:
         raise GraphoptError(f"the setting {JIT_LOAD} uses no predictor, so its ops cannot be timed. Choose another.")
     source = Source(model, params)

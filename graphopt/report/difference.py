@@ -46,8 +46,9 @@ class Difference:
         }
 
     def show(self, screen: Screen) -> None:
-        memory = figures.size_row("Peak memory, estimated", self.first.memory.peak_bytes, self.second.memory.peak_bytes)
-        screen.table(_HEADER, [*figures.program_rows(self.first, self.second), memory], (1, 2, 3))
+        memory = figures.memory_rows(self.first.memory, self.second.memory)
+        screen.table(_HEADER, [*figures.program_rows(self.first, self.second), *memory], (1, 2, 3))
+        screen.paragraph(figures.memory_note(self.second.memory), "dim")
         screen.line()
         groups: dict[tuple[str, str], list[Change]] = {}
         for change in self.changes:

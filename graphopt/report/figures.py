@@ -120,6 +120,11 @@ def work_rows(before: Snapshot, after: Snapshot) -> list[Row]:
     return [row("Multiply-adds", "multiply_adds"), row("Bytes moved", "bytes_moved")]
 
 
+def peak_setting(memory: MemoryEstimate) -> str:
+    """The setting that `peak_bytes` is for."""
+    return SETTINGS["new-ir" if memory.on_new_ir else "default"].description
+
+
 def memory_estimates(memory: MemoryEstimate) -> dict[str, int]:
     """The peak under each setting."""
     if memory.on_new_ir:

@@ -8,6 +8,7 @@ from ..errors import GraphoptError
 from ..pipeline import known_name
 from ..rewrite import PassRecord
 from ..runtime.bench import RESOLUTION
+from .figures import peak_setting
 from .model import Gate, Report, group_misses
 from .phrases import miss_line
 from .wording import counted, shapes, size
@@ -40,7 +41,7 @@ class Gates:
         yield from (_pass_gate(record) for record in report.passes if record.name in self.passes)
         if self.max_memory is not None:
             memory = report.after.memory
-            what = f"the estimate for {shapes(memory.input_shapes) or 'no input'}"
+            what = f"the estimate for {shapes(memory.input_shapes) or 'no input'} {peak_setting(memory)}"
             yield _limit_gate("--max-memory", what, memory.peak_bytes, self.max_memory)
         if self.max_size is not None:
             yield _limit_gate("--max-size", "the model", report.after.total_bytes, self.max_size)

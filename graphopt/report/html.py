@@ -64,7 +64,7 @@ def _sections(report: Report) -> Iterator[str]:
     yield tag("h2", "Counts and estimates")
     yield table(phrases.COMPARISON_HEADER, figures.detail_rows(report), (1, 2, 3))
     yield tag("p", figures.memory_note(report.after.memory), "note")
-    yield tag("h2", "Estimated memory during a call")
+    yield tag("h2", f"Estimated memory during a call, {figures.peak_setting(report.after.memory)}")
     yield memory_plot(report.before.memory, report.after.memory)
     yield tag("h2", "Ops by type")
     yield table(phrases.OP_COUNT_HEADER, phrases.op_count_rows(report.before, report.after), (1, 2, 3))

@@ -115,10 +115,25 @@ def check_sampling(graph: Graph, sampling: Sampling) -> None:
     given = {name: data.shape for name, data in sampling.data.items() if name.removesuffix(".lod") == name}
     for name, shape in {**sampling.shapes, **given}.items():
         if name not in inputs:
-            raise GraphoptError(f"the model has no input {name} to check with. Its inputs: {', '.join(inputs)}.")
+            raise GraphoptError(f"the model has no input {name}. Its inputs: {', '.join(inputs)}.")
         dims = inputs[name].type.shape or ()
         if len(dims) != len(shape) or any(isinstance(d, int) and size not in (d, -1) for d, size in zip(dims, shape)):
-            raise GraphoptError(f"input {name} is {inputs[name].declared}, so it cannot be checked at {list(shape)}.")
+            raise GraphoptError(f"input {name} is {inputs[name].declared}, so it cannot take the sizes {list(shape)}.")
+    for name in sampling.data:
+        if name not in given:
+            _check_offsets(name, sampling.data, inputs)
+
+
+def _check_offsets(name: str, data: Mapping[str, Array], inputs: Mapping[str, Value]) -> None:
+    owner, offsets = name.removesuffix(".lod"), data[name]
+    if owner not in inputs or not inputs[owner].type.lod:
+        raise GraphoptError(f"the model has no LoD input {owner}. Leave {name} out.")
+    is_list = offsets.ndim == 1 and offsets.size > 1 and offsets.dtype.kind in "iu"
+    is_rising = is_list and offsets[0] == 0 and (offsets[:-1] <= offsets[1:]).all()
+    if not is_rising or (owner in data and offsets[-1] != len(data[owner])):
+        raise GraphoptError(
+            f"{name} holds no offsets into {owner}. Give integers that rise from 0 to its count of rows."
+        )
 
 
 def _shapes(graph: Graph, sizes: CallSizes, sampling: Sampling) -> Shapes:

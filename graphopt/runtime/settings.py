@@ -63,3 +63,8 @@ def check_setting(setting: str | None, threads: int) -> None:
         raise GraphoptError(f"there is no setting {setting}. Choose from {', '.join(SETTINGS)}.")
     if not 1 <= threads <= _MOST_THREADS:
         raise GraphoptError(f"--threads is {threads}. Give a number from 1 to {_MOST_THREADS}.")
+
+
+def check_seconds(option: str, seconds: float) -> None:
+    if not seconds > 0:
+        raise GraphoptError(f"{option} is {seconds}. Give a positive number.")

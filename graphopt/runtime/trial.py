@@ -64,6 +64,7 @@ class Trial:
     deadline: float = math.inf  # By `time.monotonic`.
     all_may_fall_back: bool = False  # Otherwise only the first of two models may get a plainer setting.
     fault: Fault | None = None
+    shape_option: str = "--input-shape"  # With which the user gives the sizes.
 
     def job(self, entrant: Entrant) -> Job:
         job = Job(entrant.files.paths, entrant.setting, self.workload.calls, self._limit())
@@ -81,7 +82,7 @@ class Trial:
         """The error for the last model that failed."""
         entrant, failure = [(each, failure) for each, failure in zip(self.entrants, race.failures) if failure][-1]
         if failure.kind is FailureKind.TOO_SLOW:
-            return TooSlowError(f"{entrant.name} {failure} at {self._sizes}. Give smaller sizes.")
+            return self._too_slow(entrant)
         setting = SETTINGS[entrant.setting]
         plainer = " or ".join(_plainer_settings(entrant.setting))
         return GraphoptError(
@@ -140,8 +141,14 @@ class Trial:
         if not isinstance(run, PaddleFailure):
             return run
         if run.kind is FailureKind.HUNG:
-            raise TooSlowError(f"{entrant.name} {FailureKind.TOO_SLOW.value} at {self._sizes}. Give smaller sizes.")
-        raise _SizesRefused(f"at {self._sizes}, {entrant.name} {run}. Give other sizes.")
+            raise self._too_slow(entrant)
+        failure = str(run).removesuffix(".")
+        raise _SizesRefused(f"at {self._sizes}, {entrant.name} {failure}. Give others with {self.shape_option}.")
+
+    def _too_slow(self, entrant: Entrant) -> TooSlowError:
+        return TooSlowError(
+            f"{entrant.name} takes too long at {self._sizes}. Give smaller ones with {self.shape_option}."
+        )
 
     @property
     def _sizes(self) -> str:

@@ -21,7 +21,7 @@ class Verification:
 
     def __repr__(self) -> str:
         where = f" on {' and '.join(self.runtimes)}" if self.runtimes else ""
-        why = f": {self.reasons[0]}" if self.reasons and self.status != "passed" else ""
+        why = f": {self.reasons[0]!r}" if self.reasons and self.status != "passed" else ""
         return f"<Verification {self.status}{where}{why}>"
 
     @staticmethod
