@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 import pytest
-from commandline import CONVNET, LSTM, optimize, refused, run
+from commandline import CONVNET, LSTM, optimize, refused, run, spawn
 from conftest import PYTHONS
 from harness import save
 from test_repairs import DOUBLED
@@ -35,6 +35,19 @@ def test_every_report_opens_with_the_measurement(measured):
         opening = measured.render(format).partition("Verification")[0].replace("\\", "")
         for part in (f"{figures['speedup']:.2f}x", "noise", "Latency", "Peak memory", "[1,3,32,32]", "default pred"):
             assert part in opening
+
+
+def test_process_memory_is_that_of_a_plain_script(measured):
+    script = f"""
+import numpy, paddle
+config = paddle.inference.Config("{CONVNET}/inference.pdmodel", "{CONVNET}/inference.pdiparams")
+predictor = paddle.inference.create_predictor(config)
+predictor.get_input_handle("image").copy_from_cpu(numpy.ones({IMAGE["image"]}, "float32"))
+predictor.run()
+print(open("/proc/self/status").read())
+"""
+    kibibytes = int(re.search(r"VmHWM:\s*(\d+)", spawn(launcher=("-c", script)).out)[1])
+    assert measured.report.measured.first.rss_bytes == pytest.approx(1024 * kibibytes, rel=0.2)
 
 
 def test_sizes_for_timing_stay_out_of_the_output(measured):

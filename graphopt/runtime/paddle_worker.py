@@ -257,6 +257,14 @@ class _Child:
         self.pipe.close()
 
 
+def _library_bytes() -> int:
+    """What importing Paddle made resident of its libraries. Linux leaves that out of a forked child's RSS."""
+    if sys.platform != "linux":
+        return 0
+    with open("/proc/self/statm") as pages:
+        return int(pages.read().split()[2]) * resource.getpagesize()
+
+
 def _race(jobs: list[dict[str, Any]], seconds: float, trace_seconds: Any, limit: float) -> list[Any]:
     """The jobs load side by side, and then take turns until each has had `seconds`. All ends after `limit` seconds."""
     deadline = time.monotonic() + limit
@@ -278,6 +286,7 @@ def _race(jobs: list[dict[str, Any]], seconds: float, trace_seconds: Any, limit:
                 for index, answer in enumerate(answers):
                     own = [turn[index] for turn in turns]
                     answer["peak_bytes"] = min(each["peak_bytes"] for each in own)
+                    answer["rss_bytes"] += _library_bytes()
                     answer.update(turns=[each.pop("times") for each in own], events=traced[index].get("events", []))
                 break
             answers = ask_each("time", min(_TURN_SECONDS, seconds / _FEWEST_TURNS))
