@@ -14,10 +14,11 @@ from graphopt.formats.text import format_graph, parse_graph
 from graphopt.formats.weight_info import needs_info
 from graphopt.options import Options
 from graphopt.pipeline import prepare
+from graphopt.runtime.files import Files
 from graphopt.runtime.samples import Sampling, candidate_calls
 from graphopt.runtime.settings import VERIFIED
 from graphopt.runtime.verdict import RejectedInputsError
-from graphopt.runtime.verify_paddle import Files, PaddleCheck
+from graphopt.runtime.verify_paddle import PaddleCheck
 
 SETTINGS = (*VERIFIED, "no-onednn", "memory-optim")
 

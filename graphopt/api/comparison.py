@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -16,16 +15,15 @@ from ..report.difference import Difference
 from ..report.model import Snapshot
 from ..runtime.bench import Benchmark, benchmark
 from ..runtime.compare import interface_difference
+from ..runtime.files import Files, scratch_prefix
 from ..runtime.paddle import Paddle
 from ..runtime.samples import Sampling
 from ..runtime.settings import check_seconds, check_setting
 from ..runtime.trial import Entrant, Trial, require_measurable
 from ..runtime.verdict import Verification
 from ..runtime.verify import Verifier
-from ..runtime.verify_paddle import Files
 from ..runtime.workload import ShapeSets, samplings_for, workloads
 from .loading import load
-from .measuring import scratch_prefix
 from .runtimes import paddle_if, verifies_on_paddle
 
 # A model's path or bytes, or a pair: its program and its weights.
@@ -92,7 +90,7 @@ def bench(
     if not input_shapes and (fixed := _sizes_fixed_by(other.graph, model.graph)):
         input_shapes = fixed
     inputs = workloads(model.graph, samplings_for(model.graph, Sampling(batch_size), input_shapes))
-    with Paddle(os.fspath(python) if python else None) as paddle, scratch_prefix() as a, scratch_prefix() as b:
+    with Paddle(python) as paddle, scratch_prefix() as a, scratch_prefix() as b:
         entrants = []
         for each_source, each, prefix in ((source, model, a), (other_source, other, b)):
             require_measurable(paddle, each_source.name, each, setting)

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import math
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from ..formats.format import Model
 from ..formats.source import Source
 from ..runtime.bench import Benchmark, benchmark, short_runs
+from ..runtime.files import Files, scratch_prefix
 from ..runtime.paddle import Paddle
 from ..runtime.samples import Sampling
 from ..runtime.trial import Entrant, Trial, require_measurable
-from ..runtime.verify_paddle import Files
 from ..runtime.workload import workloads
 from .building import Build
 
@@ -69,10 +67,3 @@ class Stopwatch:
             yield Entrant(
                 name, Files.write(build.model, prefix, self.source.wants_info(build.model.graph)), self.setting
             )
-
-
-@contextmanager
-def scratch_prefix() -> Iterator[Path]:
-    """Where to write a model for Paddle to load."""
-    with tempfile.TemporaryDirectory(prefix="graphopt-") as folder:
-        yield Path(folder, "model")

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import os
-
 from ..errors import GraphoptError
 from ..formats.source import PathLike, PathOrBytes, Source
 from ..options import Options
 from ..report.profile import Profile
 from ..runtime.bench import latencies, measurement, short_runs
+from ..runtime.files import Files, scratch_prefix
 from ..runtime.paddle import Paddle
 from ..runtime.profile import time_ops
 from ..runtime.samples import Sampling
 from ..runtime.settings import JIT_LOAD, check_seconds, check_setting
 from ..runtime.trial import Entrant, Trial, require_measurable
-from ..runtime.verify_paddle import Files
 from ..runtime.workload import ShapeSets, samplings_for, workloads
 from .loading import load
-from .measuring import scratch_prefix
 
 _UNTRACED_SHARE = 0.25  # Of the time for measuring, this much goes to whole calls.
 
@@ -39,7 +36,7 @@ def profile(
     if setting == JIT_LOAD:
         raise GraphoptError(f"the setting {JIT_LOAD} uses no predictor, so its ops cannot be timed. Choose another.")
     source = Source(model, params)
-    with Paddle(os.fspath(python) if python else None) as paddle, scratch_prefix() as prefix:
+    with Paddle(python) as paddle, scratch_prefix() as prefix:
         loaded = load(source, Options(batch_size=batch_size))
         inputs = workloads(loaded.graph, samplings_for(loaded.graph, Sampling(batch_size), input_shapes))
         require_measurable(paddle, source.name, loaded, setting)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 
 from ..errors import GraphoptError
 from ..formats.source import PathLike
@@ -26,10 +24,5 @@ def require_paddle(option: str, python: PathLike | None) -> None:
         )
 
 
-@contextmanager
-def paddle_if(is_needed: bool, python: PathLike | None) -> Iterator[Paddle | None]:
-    if is_needed:
-        with Paddle(os.fspath(python) if python else None) as paddle:
-            yield paddle
-    else:
-        yield None
+def paddle_if(is_needed: bool, python: PathLike | None) -> AbstractContextManager[Paddle | None]:
+    return Paddle(python) if is_needed else nullcontext()

@@ -8,7 +8,7 @@ from ..rewrite import Rewrite
 from ..rewrite.run import Withdrawal
 
 # Runs the passes without what is withdrawn, and stops after so many rewrites. Returns what is wrong with the result.
-Trial = Callable[[Sequence[Withdrawal], int], str | None]
+Probe = Callable[[Sequence[Withdrawal], int], str | None]
 
 # Each withdrawal costs a search, so these bound the time when many rewrites fail.
 _MOST_OF_A_RULE = 2
@@ -21,10 +21,10 @@ def find_culprit(
     passes: Sequence[str],
     withdrawn: Sequence[Withdrawal],
     fault: str,
-    trial: Trial,
+    probe: Probe,
 ) -> Withdrawal | None:
     """Bisect for the rewrite, or else the pass, that brings in `fault`. None if it is there without any pass."""
-    fault_after = cache(lambda count: trial(withdrawn, count))
+    fault_after = cache(lambda count: probe(withdrawn, count))
     count = bisect_left(range(len(history)), True, key=lambda count: fault_after(count) is not None)
     if count:
         pass_name, rewrite = history[count - 1]
@@ -32,7 +32,7 @@ def find_culprit(
         return Withdrawal(pass_name, rewrite.rule, rewrite.at, rewrite.location, reason or fault)
     # No rewrite is at fault, so a pass may have bypassed the rewriter.
     whole = [Withdrawal(name, None, None, None, fault) for name in passes]
-    count = bisect_left(range(len(whole)), True, key=lambda count: trial([*withdrawn, *whole[count:]], 0) is not None)
+    count = bisect_left(range(len(whole)), True, key=lambda count: probe([*withdrawn, *whole[count:]], 0) is not None)
     return whole[count - 1] if count and whole[count - 1][:3] not in [each[:3] for each in withdrawn] else None
 
 

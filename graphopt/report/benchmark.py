@@ -17,4 +17,4 @@ def show_benchmark(screen: Screen, benchmark: Benchmark) -> None:
     target = SETTINGS[benchmark.setting].repairing_target
     warning = figures.fault_line(benchmark, "A", f"`graphopt optimize --target {target}` repairs such faults")
     rows, notes = [*figures.measured_rows(benchmark), load], [figures.conditions(benchmark)]
-    show_opening(screen, figures.Opening(*figures.headline(benchmark), rows, notes, warning), ("", "A", "B", "Change"))
+    show_opening(screen, figures.Opening(*figures.headline(benchmark), rows, notes, warning), figures.PAIR_HEADER)

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from .screen import Screen
 
 _MOST_LINES = 15  # With more changes than this, similar ones share a line.
-_HEADER = ("", "A", "B", "Change")
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,7 +46,7 @@ class Difference:
 
     def show(self, screen: Screen) -> None:
         memory = figures.memory_rows(self.first.memory, self.second.memory)
-        screen.table(_HEADER, [*figures.program_rows(self.first, self.second), *memory], (1, 2, 3))
+        screen.table(figures.PAIR_HEADER, [*figures.program_rows(self.first, self.second), *memory], (1, 2, 3))
         screen.paragraph(figures.memory_note(self.second.memory), "dim")
         screen.line()
         groups: dict[tuple[str, str], list[Change]] = {}

@@ -1,14 +1,16 @@
 """The figures that open every view: what was measured, or else what was counted. All are plain text."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..runtime.bench import Benchmark, Timing
+from ..runtime.bench import Benchmark, Latency, Timing
 from ..runtime.settings import SETTINGS
 from ..targets.predictor.memory import MemoryEstimate
 from .model import Choice, Report, Snapshot
 from .wording import change, counted, magnitude, milliseconds, shapes, size
 
 Row = tuple[str, ...]
+PAIR_HEADER = ("", "A", "B", "Change")
 TUNING_HEADER = ("Rule", "Form tried", "Without", "With", "Outcome")
 _PADDLE_CPU_TARGETS = ("cpu", "paddleocr")
 
@@ -66,13 +68,13 @@ def measured_rows(benchmark: Benchmark) -> list[Row]:
     several = benchmark.sizes if len(benchmark.sizes) > 1 else ()
     return [
         time_row("Latency, mean" if several else "Latency", a.latency_seconds, b.latency_seconds),
-        *(_size_row(each) for each in (*several, benchmark.short) if each),
+        *(_timing_row(each) for each in (*several, benchmark.short) if each),
         size_row("Peak memory", a.peak_memory_bytes, b.peak_memory_bytes),
         size_row("Process memory (RSS)", a.rss_bytes, b.rss_bytes),
     ]
 
 
-def _size_row(timing: Timing) -> Row:
+def _timing_row(timing: Timing) -> Row:
     return time_row(f"  at {shapes(timing.input_shapes, 1)}", timing.first_seconds, timing.second_seconds)
 
 
@@ -85,16 +87,15 @@ def size_row(name: str, before: int, after: int) -> Row:
     return name, size(before), size(after), change(before, after)
 
 
-def setting_phrase(runtime: str, setting: str, threads: int) -> str:
+def where_measured(sizes: Sequence[Timing] | Sequence[Latency], runtime: str, setting: str, threads: int) -> str:
+    inputs = f"{len(sizes)} sizes in turn" if len(sizes) > 1 else shapes(sizes[0].input_shapes) or "no input"
     clock = "CPU time on 1 thread" if threads == 1 else f"wall time on {threads} threads"
-    return f"{runtime} {SETTINGS[setting].description}, in {clock}"
+    return f"{inputs} on {runtime} {SETTINGS[setting].description}, in {clock}"
 
 
 def conditions(benchmark: Benchmark) -> str:
-    sets = len(benchmark.sizes)
-    inputs = f"{sets} sizes in turn" if sets > 1 else shapes(benchmark.input_shapes) or "no input"
-    where = setting_phrase(benchmark.runtime, benchmark.setting, benchmark.threads)
-    return f"Measured for {inputs} on {where}. Peak memory leaves out the weights."
+    where = where_measured(benchmark.sizes, benchmark.runtime, benchmark.setting, benchmark.threads)
+    return f"Measured for {where}. Peak memory leaves out the weights."
 
 
 def fault_line(benchmark: Benchmark, name: str, remedy: str) -> str | None:

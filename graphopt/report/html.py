@@ -89,7 +89,7 @@ def _rewrite_data(report: Report) -> str:
     rewrites = [
         {
             "title": printable(f"{record.name}: {each.rule}"),
-            "place": printable(each.at + (f" ({each.location})" if each.location else "")),
+            "place": printable(phrases.place_of(each)),
             "detail": printable(each.detail),
             "before": _picture(each.removed),
             "after": _picture(each.added),

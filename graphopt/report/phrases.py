@@ -57,6 +57,11 @@ def repair_lines(report: Report) -> list[str]:
     ]
 
 
+def place_of(rewrite: Rewrite | Withdrawal) -> str:
+    """The variable, and the author's source line if the model records it."""
+    return f"{rewrite.at} ({rewrite.location})" if rewrite.location else f"{rewrite.at}"
+
+
 def places(events: Sequence[Miss] | Sequence[Rewrite], most: int = 1) -> str:
     """Where these happened: the author's source lines if the model records them, and otherwise variable names."""
     return short_list(
@@ -87,9 +92,11 @@ def verdict_details(verification: Verification, most: int | None = None) -> list
 
 
 def withdrawal_line(withdrawal: Withdrawal) -> str:
-    pass_name, rule, at, location, reason = withdrawal
-    what = f"rewrite {rule} at {at}" if at is not None else f"every rewrite by {rule}" if rule else "every rewrite"
-    return f"Withdrawn from pass {pass_name}, {what}{f' ({location})' if location else ''}: {reason}"
+    if withdrawal.at is not None:
+        what = f"rewrite {withdrawal.rule} at {place_of(withdrawal)}"
+    else:
+        what = f"every rewrite by {withdrawal.rule}" if withdrawal.rule else "every rewrite"
+    return f"Withdrawn from pass {withdrawal.pass_name}, {what}: {withdrawal.reason}"
 
 
 def gate_line(gate: Gate) -> str:

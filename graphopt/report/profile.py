@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..runtime.attribution import Shape
 from ..runtime.bench import Latency
 from ..runtime.profile import OpTime
-from .figures import setting_phrase
+from .figures import where_measured
 from .json import SCHEMA, Data
 from .markup import page, table, tag
 from .plot import bar_chart
@@ -107,8 +107,7 @@ class Profile:
         yield f'<div class="wide">{table(_OP_HEADER, self._op_rows(), (0, 1))}</div>'
 
     def _conditions(self) -> str:
-        inputs = f"{len(self.sizes)} sizes in turn" if len(self.sizes) > 1 else shapes(self.input_shapes) or "no input"
-        return f"For {inputs} on {setting_phrase(self.runtime, self.setting, self.threads)}"
+        return f"For {where_measured(self.sizes, self.runtime, self.setting, self.threads)}"
 
     def _totals(self) -> str:
         traced = f"{milliseconds(self.op_seconds)} in {counted(len(self.ops), 'op')}"

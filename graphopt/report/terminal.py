@@ -101,8 +101,6 @@ def _show_details(screen: Screen, report: Report) -> None:
         for rewrite in record.rewrites:
             sides = {"removed": rewrite.removed, "added": rewrite.added}
             edits = [f"{verb} {tally(op.type for op in ops)}" for verb, ops in sides.items() if ops]
-            where = rewrite.at + (f" ({rewrite.location})" if rewrite.location else "")
-            screen.paragraph(
-                f"{rewrite.rule} at {where}: {'; '.join(filter(None, [*edits, rewrite.detail]))}", indent=2
-            )
+            changes = "; ".join(filter(None, [*edits, rewrite.detail]))
+            screen.paragraph(f"{rewrite.rule} at {phrases.place_of(rewrite)}: {changes}", indent=2)
     screen.line()

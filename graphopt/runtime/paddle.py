@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import pickle
 import subprocess
 import sys
@@ -18,6 +19,7 @@ import numpy as np
 from ..errors import GraphoptError
 from ..formats.format import Format
 from ..formats.pir import PIR
+from ..formats.source import PathLike
 from ..ir import Tensor
 from .settings import SETTINGS
 
@@ -106,8 +108,8 @@ def paddle_is_installed() -> bool:
 class Paddle:
     """A subprocess that runs Paddle. It starts the slow import at once, so create it well before its first use."""
 
-    def __init__(self, python: str | Path | None = None) -> None:
-        self._python = str(python or sys.executable)
+    def __init__(self, python: PathLike | None = None) -> None:
+        self._python = os.fspath(python or sys.executable)
         command = [self._python, str(Path(__file__).with_name("paddle_worker.py"))]
         try:
             pipe = subprocess.PIPE

@@ -26,9 +26,7 @@ class OpTime(NamedTuple):
     kernel: str
     input_shapes: tuple[Shape | None, ...]  # Of the main op among `model_ops`. None where the data decides.
     output_shape: Shape  # On its first run.
-    model_ops: tuple[
-        str, ...
-    ]  # The types of the model's ops that it stands for. Empty if none was found, as for a conversion.
+    model_ops: tuple[str, ...]  # The types of the model's ops that it stands for. Empty for one that Paddle added.
     output: str | None  # The model's name for its result.
     source: str | None  # The line or layer that made it, or else the name of its weight.
 

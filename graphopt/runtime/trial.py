@@ -12,13 +12,13 @@ from ..errors import GraphoptError
 from ..formats.format import Model
 from ..formats.pir import PIR
 from ..ops import is_loop
+from .files import Files
 from .paddle import FailureKind, Job, Paddle, PaddleFailure, PaddleRun, RaceFailure, RaceRun
 from .samples import Call
 from .settings import JIT_LOAD, SETTINGS
-from .verify_paddle import Files
 from .workload import Workload, shapes_of
 
-LONGEST_SECONDS = 600.0
+_LONGEST_SECONDS = 600.0
 _SLOWEST = 8  # A model that takes so many times as long as without Paddle's passes counts as hung.
 _REFERENCE = "reference"
 _NO_WORKLOAD = Workload(())
@@ -76,7 +76,7 @@ class Trial:
         return self.paddle.race(list(map(self.job, self.entrants)), seconds, trace_seconds, self._limit(seconds))
 
     def _limit(self, seconds: float = 0) -> float:
-        return max(min(LONGEST_SECONDS + 3 * seconds, self.deadline - time.monotonic()), 0.01)
+        return max(min(_LONGEST_SECONDS + 3 * seconds, self.deadline - time.monotonic()), 0.01)
 
     def explain(self, race: RaceFailure) -> GraphoptError:
         """The error for the last model that failed."""
@@ -98,12 +98,12 @@ class Trial:
         refusal = None
         for workload in workloads:
             try:
-                return replace(self, workload=workload)._race_somehow(seconds, trace_seconds)
+                return replace(self, workload=workload)._race_with_fallbacks(seconds, trace_seconds)
             except _SizesRefused as error:
                 refusal = refusal or str(error)
         raise GraphoptError(refusal)
 
-    def _race_somehow(self, seconds: float, tracing: float | None) -> tuple[Trial, list[RaceRun]]:
+    def _race_with_fallbacks(self, seconds: float, tracing: float | None) -> tuple[Trial, list[RaceRun]]:
         """If the first of two models fails under its setting, it gets the one that its users would fall back to."""
         reference = self._run_reference(self.entrants[0]) if any(each.may_hang for each in self.entrants) else None
         asked = self.entrants[0].setting

@@ -1,23 +1,23 @@
 """Checks that two models compute the same, on each available runtime."""
 
 import itertools
-import tempfile
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 from ..formats.format import Model
 from ..formats.pir import PIR
 from ..formats.source import Source
 from .compare import interface_difference
 from .extremes import extreme_calls
+from .files import Files, scratch_prefix
 from .paddle import Paddle
 from .samples import Call, Sampling, candidate_calls, check_sampling
 from .settings import VERIFIED, VERIFIED_FOR_JSON
 from .verdict import NOT_ON_PADDLE, RaisedFailure, RejectedInputsError, Verification
 from .verify_builtin import verify_builtin
-from .verify_paddle import Files, PaddleCheck
+from .verify_paddle import PaddleCheck
 
 _MOST_PADDLE_TRIES = 8
 
@@ -33,14 +33,13 @@ class Verifier:
         self._builtin, self._paddle = builtin, paddle
         self._accepted: list[list[Call]] = []  # Calls that the original is known to run.
         self._on_paddle: tuple[list[Call], PaddleCheck] | None = None
-        self._scratch = tempfile.TemporaryDirectory(prefix="graphopt-") if paddle else None
+        self._scratch = ExitStack()
 
     def __enter__(self) -> "Verifier":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._scratch:
-            self._scratch.cleanup()
+        self._scratch.close()
 
     def check(self, model: Model, source: Source | None = None) -> Verification:
         """A model without a `source` of its own was rewritten from the original in this process."""
@@ -73,9 +72,9 @@ class Verifier:
         elif paddle and original.fetches:
             builtin_passed = any(part.status == "passed" for part in parts)
             tries = 1 if builtin_passed else _MOST_PADDLE_TRIES  # The executor has already found calls that work.
-            with tempfile.TemporaryDirectory(prefix="graphopt-") as folder:
+            with scratch_prefix() as prefix:
                 with_info = source.info_file is not None if source else self._source.wants_info(other)
-                files = Files.write(model, Path(folder, "model"), with_info, source.program if source else None)
+                files = Files.write(model, prefix, with_info, source.program if source else None)
 
                 def on_paddle(calls: list[Call]) -> Verification:
                     return self._paddle_check(paddle, calls).check(files, settings)
@@ -99,8 +98,7 @@ class Verifier:
 
     @cached_property
     def _original_files(self) -> Files:
-        assert self._scratch
-        return Files.original(self._source, self._original, Path(self._scratch.name, "model"))
+        return Files.original(self._source, self._original, self._scratch.enter_context(scratch_prefix()))
 
     def _check_on_accepted_calls(
         self, runtime: str, check: Callable[[list[Call]], Verification], most_tries: int | None = None

@@ -1,16 +1,11 @@
 """Compares two models' outputs on real Paddle, which applies its own fusions as it loads them."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-from ..formats.format import Model
-from ..formats.output import write_for_predictor
-from ..formats.source import Source
-from ..formats.weights import stored_size
-from ..ir import Graph
 from ..targets import TARGETS
 from .compare import Difference, compare, where_finite
+from .files import Files
 from .paddle import FailureKind, Job, Paddle, PaddleFailure, PaddleRun, hang_limit
 from .rounding import Place, beyond_rounding
 from .samples import Call
@@ -19,32 +14,6 @@ from .verdict import RaisedFailure, RejectedInputsError, Verification
 
 _RETRIES = 16  # Of the original, when a fault comes and goes.
 _JIT_LOAD_REFUSES = {type for target in TARGETS.values() for type in target.jit_load_refuses}
-
-
-class Files(NamedTuple):
-    """A model as Paddle loads it."""
-
-    paths: list[Path]
-    graph: Graph
-    weight_bytes: int
-
-    @staticmethod
-    def write(model: Model, prefix: Path, with_info: bool, program: bytes | None = None) -> "Files":
-        """`program` is the user's own file, so that a fault in reading or writing it cannot hide on both sides.
-
-        The `.pdiparams.info` is always written anew, since Paddle would unpickle the user's.
-        """
-        paths = write_for_predictor(model, prefix, with_info)
-        if program is not None:
-            (paths[0] / model.format.folder_program if paths[0].is_dir() else paths[0]).write_bytes(program)
-        return Files(paths, model.graph, sum(map(stored_size, model.stored_values())))
-
-    @staticmethod
-    def original(source: Source, model: Model, prefix: Path) -> "Files":
-        """The user's own program, unless --outputs asks for a variable that it does not fetch."""
-        fetched = {value.name for value in source.format.decode(source.program).fetches}
-        is_enough = all(value.name in fetched for value in model.graph.outputs)
-        return Files.write(model, prefix, source.info_file is not None, source.program if is_enough else None)
 
 
 class _Outcome(NamedTuple):
