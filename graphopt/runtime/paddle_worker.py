@@ -321,15 +321,19 @@ def main() -> None:
 
     gc.freeze()
     gc.enable()
-    answer: Any = paddle.__version__
-    while True:
+
+    def send(answer: Any) -> None:
+        """Keeps no answer, which each later child would inherit and count as its own memory."""
         pickle.dump(answer, answers, protocol=4)
         answers.flush()
+
+    send(paddle.__version__)
+    while True:
         try:
             jobs, race = pickle.load(sys.stdin.buffer)
         except EOFError:
             os._exit(0)  # Paddle's own shutdown is slow.
-        answer = _race(jobs, *race) if race else _run_all(jobs)
+        send(_race(jobs, *race) if race else _run_all(jobs))
 
 
 if __name__ == "__main__":
