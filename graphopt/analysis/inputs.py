@@ -115,9 +115,8 @@ def _is_polynomial(dim: Dim) -> bool:
 
 def _last_writer(value: Value | None, reader: Op) -> Op | None:
     """The op that made what `reader` finds in a variable, through any copies, if it is in the reader's block."""
-    writers = value.writers if value else []
-    earlier = [op for op in writers if op.block is reader.block and op.position < reader.position]
-    writer = max(earlier, key=lambda op: op.position, default=None)
+    earlier = value.writers_before(reader) if value else []
+    writer = earlier[-1] if earlier else None
     return _last_writer(writer.optional_input("X"), writer) if writer and writer.type == "assign" else writer
 
 

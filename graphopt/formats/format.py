@@ -36,9 +36,10 @@ class Format(ABC):
     def encode(self, graph: Graph) -> bytes:
         """Serialize a graph. Whatever `decode` read but did not understand is written back unchanged."""
 
-    @abstractmethod
     def stored_values(self, graph: Graph) -> list[Value]:
         """The values that have a weight record, in the order of the records in a combined weight file."""
+        stored = (value for value in graph.values() if value.persistable and value.kind not in ("feed", "fetch", "raw"))
+        return sorted(stored, key=lambda value: value.name)
 
 
 class Model(NamedTuple):

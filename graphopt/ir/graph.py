@@ -40,7 +40,7 @@ class Weight(NamedTuple):
 
 
 class Value:
-    """A tensor, or a variable of another `kind`: "array" (of tensors), "feed", "fetch", "scopes" or "other"."""
+    """A tensor, or another `kind` of variable: "array" (of tensors), "feed", "fetch", "scopes", "raw" or "other"."""
 
     __slots__ = (
         "block",
@@ -125,6 +125,11 @@ class Value:
         """`len(readers)`, without making the list."""
         flow = self.block.graph.flow
         return len(flow[self]) if self in flow else 0
+
+    def writers_before(self, op: Op) -> list[Op]:
+        """The writers that stand ahead of `op` in its own block, in order."""
+        earlier = (each for each in self.writers if each.block is op.block and each.position < op.position)
+        return sorted(earlier, key=lambda each: each.position)
 
     def made_by(self, *kinds: OpKind) -> Op | None:
         """The producer, if it is of one of these kinds."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..ir import Array, Shape, TensorType
+from .activation import sigmoid
 from .common import float32, shape_of_rank, shaped
 from .context import ExecutionContext, OpContext, ShapeContext
 from .registry import Computed, Inferred, OpInfo, register
@@ -95,11 +96,11 @@ def _yolo_box(ctx: ExecutionContext) -> Computed:
     batch, _, rows, columns = x.shape
     overlaps, fields = np.split(x, [len(anchors) * ctx.attr("iou_aware")], 1)
     fields = np.moveaxis(fields.reshape(batch, len(anchors), 5 + classes, rows, columns), 2, -1)
-    chances = 1 / (1 + np.exp(-fields))
+    chances = sigmoid(fields)
     confidence = chances[..., 4:5]
     if ctx.attr("iou_aware"):
         share = ctx.attr("iou_aware_factor")
-        confidence = confidence ** (1 - share) / (1 + np.exp(-overlaps[..., None])) ** share
+        confidence = confidence ** (1 - share) * sigmoid(overlaps[..., None]) ** share
     image, stretch = ctx.input("ImgSize")[:, ::-1].reshape(batch, 1, 1, 1, 2), ctx.attr("scale_x_y")
     cell = image / (columns, rows)
     centres = (_cells(rows, columns) + chances[..., :2] * stretch - (stretch - 1) / 2) * cell

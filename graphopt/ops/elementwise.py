@@ -49,7 +49,7 @@ def broadcast_shape(x_shape: Shape, y_shape: Shape, axis: int = -1) -> Shape:
 
 
 def _aligned(x: Array, y: Array, op: Op) -> tuple[Array, Array]:
-    x_shape, y_shape = aligned_shapes(x.shape, y.shape, op.attrs.get("axis", -1))
+    x_shape, y_shape = aligned_shapes(x.shape, y.shape, broadcast_axis(op))
     return x.reshape(x_shape), y.reshape(y_shape)
 
 
@@ -68,7 +68,7 @@ def _binary(
         dtype = dtypes.pop() if len(dtypes) == 1 else None  # Paddle promotes some mixed pairs.
         if x.shape is None or y.shape is None:
             return TensorType(dtype)
-        type = TensorType(dtype, broadcast_shape(x.shape, y.shape, ctx.op.attrs.get("axis", -1)))
+        type = TensorType(dtype, broadcast_shape(x.shape, y.shape, broadcast_axis(ctx.op)))
         if on_dims and x.content and y.content and can_have_content(type):
             pairs = np.broadcast(*_aligned(content_array(x), content_array(y), ctx.op))
             return with_content(type, (on_dims(a, b) for a, b in pairs))

@@ -56,9 +56,8 @@ class OpInfo:
     inplace: InplaceInference = _none
     no_need_buffer: Callable[[Op], Sequence[str]] = _none  # Inputs read only for their shape or dtype.
     side_outputs: tuple[str, ...] = ()  # Scratch results, which are not compared when a model is verified.
-    unwritten_outputs: Callable[[Op], Sequence[tuple[str, str]]] = (
-        _none  # (input, output) slots of one variable, not written.
-    )
+    # (input, output) slots that name one variable, which the op does not write.
+    unwritten_outputs: Callable[[Op], Sequence[tuple[str, str]]] = _none
     may_alias: bool = False  # Whether the main result may share the first input's memory. A VIEW always may.
     control: Control | None = None
     traits: Sequence[Trait] = ()

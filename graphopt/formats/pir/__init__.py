@@ -6,7 +6,7 @@ save. `table.py` says how each op is spelt. `read/` and `write/` follow it, and 
 
 import re
 
-from ...ir import Graph, Value
+from ...ir import Graph
 from ..format import Format
 from .read import read_program
 from .write import write_program
@@ -25,10 +25,6 @@ class PirFormat(Format):
 
     def encode(self, graph: Graph) -> bytes:
         return write_program(graph)
-
-    def stored_values(self, graph: Graph) -> list[Value]:
-        stored = (value for value in graph.values() if value.persistable and value.kind not in ("feed", "fetch"))
-        return sorted(stored, key=lambda value: value.name)
 
 
 PIR = PirFormat()

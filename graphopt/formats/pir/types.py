@@ -1,9 +1,6 @@
 """The types of values."""
 
-import math
-
 from ...ir import TensorType
-from ...ir.types import storage_dtype
 from .. import limits
 from ..format import MalformedError
 from .document import Json
@@ -23,12 +20,11 @@ def read_type(type: Json) -> TensorType | None:
     """The type of a tensor, or of an array's elements. None for anything else."""
     if type["#"] not in KINDS:
         return None
-    dtype, dims = _DTYPES.get(type["D"][0]["#"]), tuple(type["D"][1])
-    if len(dims) > limits.RANK or not all(isinstance(size, int) for size in dims):
-        raise MalformedError(f"a value has over {limits.RANK} dims, or one that is no integer")
-    if math.prod(size for size in dims if size >= 0) * storage_dtype(dtype or "uint8").itemsize > limits.TENSOR_BYTES:
-        raise MalformedError(f"a value claims the shape {list(dims)}, which is over 1 TiB")
-    return TensorType(dtype, dims)
+    tensor = TensorType(_DTYPES.get(type["D"][0]["#"]), tuple(type["D"][1]))
+    if not all(isinstance(size, int) for size in tensor.dims):
+        raise MalformedError("a value has a dim that is no integer")
+    limits.check_size(tensor, "a value")
+    return tensor
 
 
 def write_type(type: TensorType, original: Json | None = None) -> Json:

@@ -2,7 +2,7 @@
 
 import re
 
-from ...ir import Graph, Value
+from ...ir import Graph
 from ..format import Format
 from .decode import decode_program
 from .encode import encode_program
@@ -22,10 +22,6 @@ class ProgramDescFormat(Format):
 
     def encode(self, graph: Graph) -> bytes:
         return encode_program(graph)
-
-    def stored_values(self, graph: Graph) -> list[Value]:
-        stored = (value for value in graph.values() if value.persistable and value.kind not in ("feed", "fetch", "raw"))
-        return sorted(stored, key=lambda value: value.name)
 
 
 PROGRAM_DESC = ProgramDescFormat()

@@ -1,6 +1,5 @@
 """ProgramDesc bytes to a graph."""
 
-import math
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,7 +7,6 @@ from typing import Any, NamedTuple
 from google.protobuf.message import DecodeError
 
 from ...ir import DTYPES, EMPTY, Block, Graph, Op, Slots, TensorType, Value
-from ...ir.types import storage_dtype
 from ...ops import lookup
 from ...ops.state import find_state, mark_unwritten_outputs
 from ...ops.traits import BINARY, MATMUL
@@ -107,24 +105,14 @@ class _Decoder:
             home = self.graph.root if variable.persistable else block  # Persistables live in the global scope.
             value = Value(name, home, VARIABLE_KINDS.get(variable.type.type, "other"), variable.persistable)
             value.declared = declared_type(variable)
-            self._check_size(value)
+            if value.declared is not None:
+                limits.check_size(value.declared, f"variable {name}")
             self.graph.flow.add_node(value)
             self.graph.taken_names.add(name)
             if value.persistable:
                 self.persistables[name] = value
         block.values[value] = variable
         return value
-
-    @staticmethod
-    def _check_size(value: Value) -> None:
-        if value.declared is None:
-            return
-        dims = [int(size) for size in value.declared.dims]
-        if len(dims) > limits.RANK:
-            raise MalformedError(f"variable {value.name} has over {limits.RANK} dims")
-        itemsize = storage_dtype(value.declared.dtype or "uint8").itemsize
-        if math.prod(size for size in dims if size >= 0) * itemsize > limits.TENSOR_BYTES:
-            raise MalformedError(f"variable {value.name} claims the shape {dims}, which is over 1 TiB")
 
     def _resolve(self, name: str, block: Block, op_type: str) -> Value:
         scope: Block | None = block

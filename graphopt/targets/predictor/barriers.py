@@ -27,6 +27,7 @@ def as_second_reader(rewrite: Rewriter, value: Value) -> Value:
     """
     if not rewrite.target.on_new_ir:
         return on_new_ir(rewrite, value)
+    # Not `as_guard`: this edit replaces nothing, and without the renaming the rewriter would take it for empty.
     rewrite.rename([rewrite.emit("assign", X=value)], rewrite.graph.unique_name(GUARD_NAME))
     return value
 

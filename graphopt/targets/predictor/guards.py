@@ -1,4 +1,4 @@
-"""Keeps programs away from load-time passes that Paddle gets wrong, or that make it slow.
+"""Keeps programs away from load-time passes that Paddle gets wrong.
 
 These are the faults of the old IR, which 2.6 and 3.x use for a ProgramDesc by default. Some are the new IR's too.
 """
@@ -12,7 +12,6 @@ from ...ops import (
     has_overrides,
     is_channels_last,
     is_identity,
-    is_loop,
     marks_output,
     result,
     scale_and_shift,
@@ -28,11 +27,9 @@ from .fusions import (
     ends_linear_op,
     fc_layer_of,
     is_fused_activation,
-    next_chained_layer,
 )
-from .layouts import is_plain_unless_fused, layout_sources, may_have_onednn_layout, needs_plain_layout
-
-_SMALL_LAYER, _LARGE_LAYER = 100 * 100, 512 * 512  # weight elements
+from .layouts import is_plain_unless_fused, may_have_onednn_layout
+from .loop_state import feed_before_loop
 
 
 @keeps_apart(on_any_ir, POST_OPS)
@@ -148,29 +145,6 @@ def read_before_overwrite(value: Value, op: Op) -> object:
     return later and value not in op.writes and not _depends_on(min(later, key=lambda each: each.position), op)
 
 
-@keeps_apart(on_any_ir)
-def feed_before_loop(value: Value, op: Op) -> object:
-    """The new executor converts a feed for oneDNN once, and a loop that overwrites the feed goes on reading that."""
-    if not value.is_state or value.type.dtype != "float32" or op.blocks or op.is_a("assign", "shape", "fetch"):
-        return False
-    writers = [each for each in value.writers if each.block is op.block]
-    is_fed = op.block.graph.has_names and any(each.type == "feed" for each in writers)
-    return is_fed and value not in op.writes and any(is_loop(each) and each.position > op.position for each in writers)
-
-
-@keeps_apart(on_any_ir, MATMUL, "mul")
-def chained_layers(value: Value, op: Op) -> object:
-    """repeated_fc_relu_fuse_pass puts fc + relu layers on a plain kernel that is up to 20 times slower than oneDNN's.
-
-    For one row of a small layer it is the faster, so those stay as they are unless a rewrite made them neighbours.
-    """
-    first = fc_layer_of(value.producer) if value.producer and value.sole_reader else []
-    second = next_chained_layer(first) if value.made_by("relu") and len(value.type.shape or ()) == 2 else []
-    weights = [each for part in first + second for each in part.reads if each.is_weight] if second else []
-    largest = max((int(weight.type.size) for weight in weights), default=0)
-    return largest >= (_SMALL_LAYER if any(weight.is_derived for weight in weights) else _LARGE_LAYER)
-
-
 @rule(ARITHMETIC)
 def broadcast_without_axis(op: Op, rewrite: Rewriter) -> None:
     """act(add(x, y, axis=1)) -> act(add(x, unsqueeze(y)))
@@ -218,12 +192,12 @@ def keep_a_weight(rewrite: Rewriter) -> None:
 
 
 def accepts_scale_of(value: Value) -> bool:
-    """Lite's conv_scale_fuse_pass crosses an activation."""
+    """Whether a new `scale` may read `value`. Lite's conv_scale_fuse_pass would move it ahead of an activation."""
     return predictor_accepts_scale_of(value) and not is_fused_activation(value)
 
 
 def predictor_accepts_scale_of(value: Value) -> bool:
-    """matmul_scale_fuse_pass changes any weight."""
+    """The same without Lite. matmul_scale_fuse_pass would scale a product's weight, whoever else reads that."""
     return not value.made_by(MATMUL)
 
 
@@ -271,9 +245,3 @@ AGAINST_WRONG_RESULTS = (
     feed_before_loop,
     keep_output_plain,
 )
-
-
-def needs_copy(copy: Op) -> bool:
-    """Whether a copy brings an image into the plain layout for an output, or for kernels that are slow in another."""
-    is_conversion = copy.type == "assign" and any(layout_sources(copy.input("X"), unguarded=True))
-    return is_conversion and (result(copy).is_output or needs_plain_layout(result(copy)))

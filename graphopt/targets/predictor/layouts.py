@@ -7,7 +7,7 @@ variable with it (`DenseTensor::set_mem_desc`), and converts the tensor for each
 from collections.abc import Iterator
 
 from ...ir import Graph, Op, Value
-from ...ops import attr, is_channels_last, overriding
+from ...ops import attr, is_channels_last, overriding, result
 from ...ops.traits import ARITHMETIC, CONVOLUTION, INTERPOLATION, TRANSPOSED_CONVOLUTION
 from ...ops.unary import is_guard
 from ...rewrite import is_constant
@@ -81,7 +81,13 @@ def plain_outputs(graph: Graph) -> set[str]:
     return {value.name for value in graph.outputs if is_plain_unless_fused(value)}
 
 
-def needs_plain_layout(value: Value) -> bool:
+def needs_copy(copy: Op) -> bool:
+    """Whether a copy brings an image into the plain layout for an output, or for kernels that are slow in another."""
+    is_conversion = copy.type == "assign" and any(layout_sources(copy.input("X"), unguarded=True))
+    return is_conversion and (result(copy).is_output or _needs_plain_layout(result(copy)))
+
+
+def _needs_plain_layout(value: Value) -> bool:
     """Whether an op downstream would fall on oneDNN's reference kernel, 10 to 40 times slower, in another layout."""
     pending, seen = [value], {value}
     while pending and len(seen) < _LONGEST_WALK:

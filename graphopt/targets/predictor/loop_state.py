@@ -1,4 +1,4 @@
-"""Gives a loop its state in the plain layout.
+"""Keeps Paddle from misreading the state of a loop, above all by giving it the plain layout.
 
 An exported body writes its state with a plain `assign`. If a oneDNN kernel wrote the first value, the layout changes
 from one step to the next, which neither executor expects. The new IR also takes the result of a loop that ran no step
@@ -10,7 +10,7 @@ from ...ops import is_loop, is_pure
 from ...ops.control import OVERWRITES_OUTER
 from ...ops.traits import FILL
 from ...rewrite import Rewriter, rule
-from .barriers import on_any_ir, read_instead
+from .barriers import keeps_apart, on_any_ir, read_instead
 
 
 @rule()
@@ -39,12 +39,25 @@ def read_ahead_of_copy(op: Op, rewrite: Rewriter) -> None:
 
 
 def _copied_from(state: Value, reader: Op) -> Value | None:
-    earlier = [op for op in state.writers if op.block is reader.block and op.position < reader.position]
-    copy = max(earlier, key=lambda op: op.position, default=None)
+    earlier = state.writers_before(reader)
     is_loop_state = any(is_loop(op) and op.block is reader.block for op in state.writers)
-    return (
-        copy.input("X") if is_loop_state and copy and copy.type == "assign" and not copy.input("X").is_state else None
-    )
+    if not (is_loop_state and earlier) or earlier[-1].type != "assign":
+        return None
+    source = earlier[-1].input("X")
+    return None if source.is_state else source
+
+
+@keeps_apart(on_any_ir)
+def feed_before_loop(value: Value, op: Op) -> object:
+    """The new executor converts a feed for oneDNN once, and a loop that overwrites the feed goes on reading that.
+
+    It is the fault that `read_ahead_of_copy` avoids, but a feed was copied from nothing, so its reader gets a copy.
+    """
+    if not value.is_state or value.type.dtype != "float32" or op.blocks or op.is_a("assign", "shape", "fetch"):
+        return False
+    writers = [each for each in value.writers if each.block is op.block]
+    is_fed = op.block.graph.has_names and any(each.type == "feed" for each in writers)
+    return is_fed and value not in op.writes and any(is_loop(each) and each.position > op.position for each in writers)
 
 
 @rule("while")

@@ -42,7 +42,7 @@ NEW_IR_REPAIRS = (
     _ADAPTIVE_POOL,
 )
 
-SLOW_LAYERS = Remedy("Paddle would join these layers on a slow kernel", guards.chained_layers)
+SLOW_LAYERS = Remedy("Paddle would join these layers on a slow kernel", slow_fusions.chained_layers)
 SLOW_ADDS = Remedy(
     "Paddle would fuse this add into a product on a slow kernel", slow_fusions.broadcast_added_to_product
 )

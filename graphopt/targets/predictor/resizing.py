@@ -94,7 +94,7 @@ def _window(op: Op, axis: int) -> _Window | None:
     """The transposed convolution that does what `op` does along an axis, if there is one."""
     old, new = op.input("X").type.dims[axis], result(op).type.dims[axis]
     factor = next((each for each in range(1, _LARGEST_FACTOR + 1) if old * each == new), None)
-    scales = attr(op, "scale") * 2
+    scales = attr(op, "scale") * 2  # Repeated, since a single scale serves both axes.
     if factor is None or overriding(op, "scale") or (scales and scales[axis - 2] > 0 and scales[axis - 2] != factor):
         return None
     if factor == 1:

@@ -5,6 +5,22 @@ from ...ops import aligned_shapes, attr
 from ...ops.traits import MATMUL
 from ...rewrite import Rewriter
 from .barriers import as_second_reader, keeps_apart, on_any_ir
+from .fusions import fc_layer_of, next_chained_layer
+
+_SMALL_LAYER, _LARGE_LAYER = 100 * 100, 512 * 512  # weight elements
+
+
+@keeps_apart(on_any_ir, MATMUL, "mul")
+def chained_layers(value: Value, op: Op) -> object:
+    """repeated_fc_relu_fuse_pass puts fc + relu layers on a plain kernel that is up to 20 times slower than oneDNN's.
+
+    For one row of a small layer it is the faster, so those stay as they are unless a rewrite made them neighbours.
+    """
+    first = fc_layer_of(value.producer) if value.producer and value.sole_reader else []
+    second = next_chained_layer(first) if value.made_by("relu") and len(value.type.shape or ()) == 2 else []
+    weights = [each for part in first + second for each in part.reads if each.is_weight] if second else []
+    largest = max((int(weight.type.size) for weight in weights), default=0)
+    return largest >= (_SMALL_LAYER if any(weight.is_derived for weight in weights) else _LARGE_LAYER)
 
 
 def _cheapest_barrier(rewrite: Rewriter, value: Value) -> Value:

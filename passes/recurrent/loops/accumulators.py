@@ -45,7 +45,7 @@ def _update_source(loop: CountedLoop, variable: Value) -> Op | None:
         return op
     source = op.input("X")
     if source.is_state:
-        return _update_source(loop, source) if loop.writers_before(source, op) else None
+        return _update_source(loop, source) if source.writers_before(op) else None
     return source.producer
 
 

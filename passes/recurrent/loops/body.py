@@ -31,7 +31,7 @@ def require_plain_body(loop: CountedLoop) -> None:
         # Matching assumes that a float variable has one value throughout a step's arithmetic.
         for value in op.reads if op.type not in ("assign", "write_to_array") or not op.writes[0].is_state else ():
             if value.is_state and value.kind == "tensor" and not (value.type.dtype or "").startswith(("int", "bool")):
-                require(not loop.writers_before(value, op), "the loop reads a state again after updating it")
+                require(not value.writers_before(op), "the loop reads a state again after updating it")
 
 
 class LoopBody:
@@ -55,7 +55,7 @@ class LoopBody:
     def series(self, value: Value, reader: Op | None = None) -> Series:
         """What `value` holds at every step. A variable is taken as `reader` sees it, or else as the step starts."""
         reader = reader or self._loop.body.ops[0]
-        key = value, value.is_state and bool(self._loop.writers_before(value, reader))
+        key = value, value.is_state and bool(value.writers_before(reader))
         if key not in self._series:
             found = self._step_numbers(value, reader) or self._find_series(unviewed(value))
             self._series[key] = found.shaped(self._build, value.type.dims)

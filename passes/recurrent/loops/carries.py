@@ -21,12 +21,12 @@ def written(loop: CountedLoop, variable: Value) -> Value:
     require(update and update.type in ("assign", "write_to_array"), "the loop updates a variable in place")
     assert update
     if variable.kind == "array":
-        first = loop.writers_before(variable, loop.op)
+        first = variable.writers_before(loop.op)
         indexes = [loop.scalar(op.input("I"), op) if op.type == "write_to_array" else None for op in (*first, update)]
         appends = indexes == [*range(len(first)), loop.step + len(first)] and len(variable.writers) == len(first) + 2
         require(appends and len(first) <= 1, "the loop does not append one element to an array at each step")
     value = update.input("X")
-    return written(loop, value) if value.is_state and loop.writers_before(value, update) else value
+    return written(loop, value) if value.is_state and value.writers_before(update) else value
 
 
 def carry_of(loop: CountedLoop, value: Value) -> Carry | None:
@@ -36,13 +36,13 @@ def carry_of(loop: CountedLoop, value: Value) -> Carry | None:
     read = value.made_by("read_from_array")
     if read is None or read.block is not loop.body or not loop.update(array := read.input("X")):
         return None
-    is_previous = loop.scalar(read.input("I"), read) == loop.step and loop.writers_before(array, loop.op)
+    is_previous = loop.scalar(read.input("I"), read) == loop.step and array.writers_before(loop.op)
     return Carry(array, written(loop, array)) if is_previous else None
 
 
 def initial_of(build: Builder, loop: CountedLoop, variable: Value) -> Value:
     """The value of a variable, or the first element of an array, when the loop starts."""
-    writers = loop.writers_before(variable, loop.op)
+    writers = variable.writers_before(loop.op)
     require(writers or variable.kind != "array", "an array is read before it is written")
     if not writers or any(value.is_state for value in _data_read(writers[-1])):
         require(variable.kind != "array", "an initial state is a variable that is written more than once")

@@ -69,11 +69,6 @@ class CountedLoop:
         require(len(writers) <= 1, "the loop writes a variable twice in one step")
         return writers[0] if writers else None
 
-    def writers_before(self, state: Value, reader: Op) -> list[Op]:
-        """The ops of its own block that write a variable ahead of `reader`, in order."""
-        writers = [op for op in state.writers if op.block is reader.block and op.position < reader.position]
-        return sorted(writers, key=lambda op: op.position)
-
     def affine(self, dim: Dim | None) -> tuple[Dim, int] | None:
         """(start, stride), if an integer moves by 1 or -1 at each step."""
         for stride in (1, -1) if dim is not None else ():
@@ -92,7 +87,7 @@ class CountedLoop:
                 found = self._unknowns.setdefault(value, unknown_int()) if found is None else found
                 self.holders.setdefault(found, value)
             return found
-        if writers := self.writers_before(value, reader):
+        if writers := value.writers_before(reader):
             return self._result(writers[-1])
         if reader.block is not self.body:
             return None
@@ -151,13 +146,13 @@ class CountedLoop:
         """The length of an array that grows by one element at each step. `carries.written` checks that it does."""
         if reader.block is not self.body or not self.update(array):
             return None
-        return self.step + len(self.writers_before(array, self.op)) + len(self.writers_before(array, reader))
+        return self.step + len(array.writers_before(self.op)) + len(array.writers_before(reader))
 
     @cached_property
     def count(self) -> Dim:
         """The number of steps."""
         condition = self.op.input("Condition")
-        first, update = self.writers_before(condition, self.op), self.update(condition)
+        first, update = condition.writers_before(self.op), self.update(condition)
         count = self._steps_left(first[-1]) if first else None
         left = self._steps_left(update) if update else None
         if count is None or left != count - 1 - self.step:

@@ -27,7 +27,7 @@ def remove_loop(build: Builder, loop: CountedLoop, body: LoopBody) -> None:
                 _replace_array_read(build, loop, body, reader)
             for writer in variable.writers:
                 if writer.within(loop.op.block) is not loop.op:
-                    require(writer in loop.writers_before(variable, loop.op), "an array is written after the loop")
+                    require(writer in variable.writers_before(loop.op), "an array is written after the loop")
                     rewrite.remove(writer)
         elif variable.is_output or any(_may_follow(reader, loop.op, variable) for reader in readers):
             final = accumulated(build, loop, body, variable) or body.last(written(loop, variable))
@@ -66,7 +66,7 @@ def _replace_array_read(build: Builder, loop: CountedLoop, body: LoopBody, op: O
         rewrite.remove(op)
         return
     series = body.series(element)
-    if loop.writers_before(array, loop.op):
+    if array.writers_before(loop.op):
         first = build.unsqueeze(initial_of(build, loop, array), 0)
         series = Series(body.unless_skipped(build.concat([first, series.arranged(build, 0)], 0), lambda: first), 0)
     dims = element.type.dims
@@ -80,7 +80,7 @@ def _replace_array_read(build: Builder, loop: CountedLoop, body: LoopBody, op: O
 
 def _last_element(build: Builder, loop: CountedLoop, body: LoopBody, array: Value) -> Value:
     last = body.last(written(loop, array))
-    if not loop.writers_before(array, loop.op):
+    if not array.writers_before(loop.op):
         return last
     return body.unless_skipped(last, partial(initial_of, build, loop, array))
 
