@@ -16,6 +16,7 @@ PROGRAMS = {
     "broadcast-product": STACK + "m = reduce_max(x) {dim=[1], keep_dim=True}; p = matmul_v2(m, x); y = add(~p, x)",
     "broadcast-residual": CONV + "g = pool2d(x) {global_pooling=True}; e = conv2d(g, ?[8,8,1,1]); y = add(~c, ~e)",
     "bias-off-the-channels": CONV + "y = add(~c, ?[6]) {axis=3}",
+    "layer-of-high-rank": "feed x: float32[-1,2,3,2,8]; p = matmul_v2(x, ?[8,4]); y = add(~p, ?[4])",
     "reshape-of-onednn-image": CONV + "r = reshape2(~c) {shape=[0, 8, -1]}; t = transpose2(r) {axis=[0, 2, 1]}; "
     "feed k: float32[-1,8,3]; y = matmul_v2(t, k)",
     "product-of-onednn-image": CONV + "y = matmul_v2(~c, ?[1,1,6,3])",
@@ -62,6 +63,11 @@ def test_a_guard_keeps_paddle_right(check, guard):
 def test_a_copy_that_makes_a_later_kernel_fast_stays(check):
     result = check(expand(CONV + "m = reduce_mean(~c) {dim=[2, 3]}; y = exp(m)"))
     assert [op.type for op in result.graph.ops()].count("assign") == 1
+
+
+def test_no_scale_follows_an_activation_that_only_the_new_ir_keeps_apart(check):
+    result = check(expand(CONV + "a = leaky_relu(c); d = dropout(a) {is_test=True}; y = scale(d) {bias=0.5}"))
+    assert result.graph.fetches[0].producer.input("X").made_by("dropout")
 
 
 def test_an_output_that_was_plain_stays_plain(check):

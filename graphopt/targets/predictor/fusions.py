@@ -18,6 +18,7 @@ from ...ops.traits import (
     TRANSPOSED_CONVOLUTION,
     VIEW,
 )
+from ...ops.unary import is_guard
 
 # conv_, fc_, matmul_ and elementwise_ activation_onednn_fuse_pass make these a "post-op" of the op before them.
 POST_OPS = frozenset({
@@ -137,8 +138,11 @@ def is_unwritten_once_fused(value: Value) -> bool:
 def is_fused_activation(value: Value) -> bool:
     """Whether `value` comes from an activation that Paddle fuses into a convolution or a product."""
     activation = value.made_by(POST_OPS)
-    producer = activation.input("X").producer if activation and activation.input("X").sole_reader else None
-    return producer is not None and ends_linear_op(producer)
+    if activation is None or not (x := activation.input("X")).sole_reader:
+        return False
+    if (barrier := x.made_by("dropout")) and is_guard(barrier):  # It holds on the new IR alone.
+        x = barrier.input("X")
+    return x.producer is not None and ends_linear_op(x.producer)
 
 
 def ends_linear_op(op: Op) -> bool:

@@ -105,6 +105,17 @@ def bias_off_the_channels(value: Value, op: Op) -> object:
     return attr(op, "axis") in (1, 3) and adds_false_bias(value, op)
 
 
+@keeps_apart(on_any_ir, "elementwise_add")
+def layer_of_high_rank(value: Value, op: Op) -> object:
+    """2.6's fc_fuse_pass takes an input of any rank, and oneDNN's `fc` raises on one above 4."""
+    product = value.made_by(MATMUL, "mul") if value.sole_reader and value is op.input("X") else None
+    if product is None or not op.block.graph.has_names:
+        return False
+    weight, bias = product.input("Y"), op.input("Y")
+    is_layer = weight.persistable and bias.persistable and declaration(weight).rank == 2 >= declaration(bias).rank
+    return is_layer and declaration(product.input("X")).rank > 4
+
+
 @keeps_apart(on_any_ir, "reshape2")
 def reshape_of_onednn_image(value: Value, op: Op) -> object:
     """reshape_transpose_matmul_onednn_fuse_pass makes a kernel that reads its input as plain, whatever its layout."""
@@ -236,6 +247,7 @@ AGAINST_WRONG_RESULTS = (
     broadcast_product,
     broadcast_residual,
     bias_off_the_channels,
+    layer_of_high_rank,
     reshape_of_onednn_image,
     product_of_onednn_image,
     reshape_by_tensor,
