@@ -26,8 +26,12 @@ def _merge_in_block(block: Block, rewrite: Rewriter) -> None:
     earlier: dict[Hashable, Op] = {}
 
     def reuse_earlier(op: Op, rewrite: Rewriter) -> None:
-        for old, new in zip(op.writes, twin.writes):
-            rewrite.replace(old, new)
+        for slot in (slot for slot in op.outputs if slot not in op.unwritten):
+            olds, news = op.outputs[slot], twin.outputs.get(slot, [])
+            is_wanted = any(value.readers for value in olds)
+            rewrite.require(len(news) == len(olds) or not is_wanted, f"the equal op has no {slot}")
+            for old, new in zip(olds, news):
+                rewrite.replace(old, new)
 
     for op in block.ops:
         # Ops without inputs stay apart: Paddle folds a constant only if it has one reader.
@@ -49,8 +53,10 @@ def _identity(value: Value) -> Hashable:
 
 
 def _signature(op: Op) -> str:
-    attrs = {**get(op.type).attrs, **op.attrs}
-    outputs = [(slot, len(values)) for slot, values in op.outputs.items()]
+    """Side outputs do not count: an op from a JSON file lacks some that a new op has."""
+    info = get(op.type)
+    attrs = {**info.attrs, **op.attrs}
+    outputs = [(slot, len(values)) for slot, values in op.outputs.items() if slot not in info.side_outputs]
     return repr((outputs, sorted(item for item in attrs.items() if item[0] not in BOOKKEEPING)))
 
 

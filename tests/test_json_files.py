@@ -163,3 +163,23 @@ def test_damage_is_refused_with_its_cause(kind, model, tmp_path):
 
 def test_a_program_desc_is_not_converted(tmp_path):
     assert "cannot be written as JSON" in refused(tmp_path, "optimize", save(TEXT, tmp_path)[0], "--format", "json")
+
+
+@pytest.mark.parametrize("format", ["json", "pdmodel"])
+@pytest.mark.parametrize("parts", ["num=2", "sections=[3, 5]"])
+def test_a_split_is_written_with_its_axis_counted_from_the_front(format, parts, tmp_path):
+    text = f"feed x: float32[-1,3,8]\na = assign(x)\n[y, z] = split(a) {{axis=-1, {parts}}}\nfetch y, z"
+    result = graphopt.optimize(save_json(text, tmp_path), format=format, runtime="builtin")
+    assert [op.attrs["axis"] for op in result.graph.ops() if op.type == "split"] == [2]
+
+
+def test_a_new_op_is_merged_with_an_equal_one_from_the_file(tmp_path):
+    text = """
+        feed x: float32[-1,2,3,4]
+        a = transpose2(x) {axis=[0, 3, 1, 2]}
+        y = exp(a)
+        z = pool2d(x) {data_format='NHWC', ksize=[2, 2]}
+        fetch y, z
+    """
+    result = graphopt.optimize(save_json(text, tmp_path), runtime="builtin")
+    assert [op.type for op in result.graph.ops()].count("transpose2") == 2  # One to the pool and `exp`, one back.

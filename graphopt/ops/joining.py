@@ -137,6 +137,7 @@ register(
 register(
     OpInfo("stack", ("X",), ("Y",), {"axis": 0}, infer=_infer_stack, kernel=_stack, axis_attr="axis", lod_from="X")
 )
+# Paddle's kernel gives wrong numbers, or crashes, on a negative axis. A rule must count it from the front.
 register(
     OpInfo(
         "split",

@@ -65,6 +65,12 @@ def _infer_flags(op: Op, result: TensorType) -> dict[str, Any]:
     return {"infer_flags": [1 if len(op.reads) == 1 else -1] * len(op.attrs["axes"])}
 
 
+def _axis_from_the_front(op: Op, result: TensorType) -> dict[str, Any]:
+    """Paddle's `split` gives wrong numbers, or crashes, on a negative axis. So no written program gets one."""
+    axis = op.attrs.get("axis", 0)
+    return {"axis": axis + declaration(op.input("X")).rank} if axis < 0 else {}
+
+
 def _listed_values(op: Op) -> dict[str, Any]:
     return {"values": literal_values(op)}
 
@@ -80,4 +86,5 @@ CAST = Adjustment(("in_dtype",), lambda op, result: {"in_dtype": _dtype_code(op.
 REDUCTION = Adjustment(("reduce_all", "in_dtype"), _reduction, lambda op: {"dim": []} if attr(op, "reduce_all") else {})
 RANGE = Adjustment((), _range, _result_dtype)
 STRIDED_SLICE = Adjustment(("infer_flags",), _infer_flags)
+SPLIT = Adjustment(on_read=_axis_from_the_front)
 BROADCAST = Adjustment(("axis",))  # The reader and the writer turn it into a reshape of one operand, and back.
