@@ -119,6 +119,12 @@ def test_without_paddle_work_is_counted(tmp_path):
     assert data["after"]["bytes_moved"] == 4 * ((600 + 108 + 512) + (512 + 40 + 320))
 
 
+def test_an_estimate_that_leaves_tensors_out_is_not_compared(tmp_path):
+    path = save("feed x: float32[2,4]\nc = assign(x)\na = mystery(c)\ny = tanh(a)\nfetch y", tmp_path)[0]
+    (row,) = (line for line in optimize(path, "--dry-run").out.splitlines() if "default predictor" in line)
+    assert row.count("or more") == 2 and "%" not in row
+
+
 def test_a_gate_asks_for_paddle_and_fails_only_after_every_round(tmp_path):
     arguments = CONVNET, "--no-verify", "--bench-shape", "image:1,3,32,32", "-o", tmp_path / "out"
     assert "all 8 rounds" in optimize(*arguments, "--min-speedup", 1000, status=1).text

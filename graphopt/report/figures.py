@@ -1,6 +1,6 @@
 """The figures that open every view: what was measured, or else what was counted. All are plain text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..runtime.bench import Benchmark, Latency, Timing
@@ -109,16 +109,23 @@ def fault_line(benchmark: Benchmark, name: str, remedy: str) -> str | None:
     return f"Paddle cannot run {name} that way: it {verb}, so it was timed {fallback}. {remedy}."
 
 
+def at_least(figure: str, is_complete: bool) -> str:
+    return figure if is_complete else f"{figure} or more"
+
+
+def _estimate_row(name: str, show: Callable[[int], str], before: tuple[int, bool], after: tuple[int, bool]) -> Row:
+    """Each side is a count, and whether it is complete. Only complete counts can be compared."""
+    (old, is_old_complete), (new, is_new_complete) = before, after
+    cells = at_least(show(old), is_old_complete), at_least(show(new), is_new_complete)
+    return name, *cells, change(old, new) if is_old_complete and is_new_complete else ""
+
+
 def work_rows(before: Snapshot, after: Snapshot) -> list[Row]:
-    old, new = before.work, after.work
-
-    def row(name: str, field: str) -> Row:
-        show = size if field == "bytes_moved" else magnitude
-        cells = (show(getattr(each, field)) + ("" if each.is_complete else " or more") for each in (old, new))
-        is_comparable = old.is_complete and new.is_complete
-        return name, *cells, change(getattr(old, field), getattr(new, field)) if is_comparable else ""
-
-    return [row("Multiply-adds", "multiply_adds"), row("Bytes moved", "bytes_moved")]
+    both = before.work, after.work
+    return [
+        _estimate_row("Multiply-adds", magnitude, *((each.multiply_adds, each.is_complete) for each in both)),
+        _estimate_row("Bytes moved", size, *((each.bytes_moved, each.is_complete) for each in both)),
+    ]
 
 
 def peak_setting(memory: MemoryEstimate) -> str:
@@ -141,8 +148,8 @@ def memory_rows(before: MemoryEstimate, after: MemoryEstimate) -> list[Row]:
     """The two are for different IRs only when a JSON model is compared with a ProgramDesc."""
     old, new = memory_estimates(before), memory_estimates(after)
     if old.keys() != new.keys():
-        return [size_row("Peak memory, default predictor", before.peak_bytes, after.peak_bytes)]
-    return [size_row(name, old[name], new[name]) for name in new]
+        old, new = ({"Peak memory, default predictor": each.peak_bytes} for each in (before, after))
+    return [_estimate_row(name, size, (old[name], before.is_complete), (new[name], after.is_complete)) for name in new]
 
 
 def memory_note(memory: MemoryEstimate) -> str:

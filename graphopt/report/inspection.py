@@ -11,7 +11,7 @@ from ..formats.weights import stored_size
 from ..ir import Graph, TensorType, Value
 from ..ops import info_of
 from . import phrases
-from .figures import memory_estimates, memory_note
+from .figures import at_least, memory_estimates, memory_note
 from .json import SCHEMA, Data, snapshot_data
 from .model import Snapshot
 from .wording import counted, magnitude, printable, short_list, size
@@ -79,7 +79,7 @@ class Inspection:
         screen.table((counted(len(weights), "weight"), "", size(figures.weight_bytes)), rows, (2,))
         screen.line()
         estimates = [(name, size(count)) for name, count in memory_estimates(figures.memory).items()]
-        work = magnitude(figures.work.multiply_adds) + ("" if figures.work.is_complete else " or more")
+        work = at_least(magnitude(figures.work.multiply_adds), figures.work.is_complete)
         screen.table(("In one call", ""), [("Multiply-adds", work), *estimates], (1,))
         screen.paragraph(memory_note(figures.memory), "dim")
 

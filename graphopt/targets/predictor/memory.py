@@ -13,6 +13,7 @@ from .liveness import Span, stored_spans
 from .memory_optim import MemoryOptim
 
 _GATES = {"LSTM": 4, "GRU": 3}
+_NEVER_COUNTED = "most kernel workspace and oneDNN's layout copies"
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +32,11 @@ class MemoryEstimate:
     @property
     def peak_bytes(self) -> int:
         return max(self.held, default=0)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether all of the program's own tensors are counted."""
+        return self.omissions == (_NEVER_COUNTED,)
 
     @property
     def floor_bytes(self) -> int:
@@ -100,7 +106,7 @@ def _workspace_bytes(op: Op, sizes: Sizes) -> int:
 
 
 def _omissions(values: Iterable[Value]) -> tuple[str, ...]:
-    omissions = {"most kernel workspace and oneDNN's layout copies": None}
+    omissions = {_NEVER_COUNTED: None}
     for value in values:
         if value.kind == "array":
             omissions["tensor arrays"] = None
