@@ -1,4 +1,4 @@
-"""Exports paddle.vision models and a transformer with seeded weights. Run it with Paddle 2.6.
+"""Exports paddle.vision models, a transformer and the idiom models with seeded weights. Run it with Paddle 2.6.
 
 usage: export_models.py FOLDER [NAME...]
 """
@@ -6,6 +6,7 @@ usage: export_models.py FOLDER [NAME...]
 import sys
 
 import paddle
+from idiom_models import IDIOMS
 from paddle import nn
 from paddle.static import InputSpec
 from paddle.vision import models
@@ -17,6 +18,9 @@ VISION = (
 
 
 def build(name):
+    if name in IDIOMS:
+        make, shape = IDIOMS[name]
+        return make(), shape
     if name == "transformer":
         layer = nn.TransformerEncoderLayer(256, 4, 1024, activation="gelu")
         return nn.TransformerEncoder(layer, 2), [None, None, 256]
@@ -41,6 +45,6 @@ def export(folder, name):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[2:] or (*VISION, "transformer"):
+    for name in sys.argv[2:] or (*VISION, "transformer", *IDIOMS):
         with paddle.utils.unique_name.guard():
             export(sys.argv[1], name)
