@@ -1,17 +1,20 @@
-"""Many look-ups in one table become one. A recommender has hundreds, and each costs more to start than to run."""
+"""Many look-ups become one. A recommender has hundreds, and each costs more to start than to run."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from graphopt.ir import Op, Value
+import numpy as np
+
+from graphopt.ir import DTYPE_CODES, Array, Op, Value
 from graphopt.ops import attr, axis_of, has_overrides, is_pure, result, traits, unknown_attribute
 from graphopt.pipeline import Pass
 from graphopt.rewrite import Rewriter, rule
 
 _FEWEST = 8  # Fewer do not pay for the ops that join the ids and arrange the result.
+_LARGEST_JOINED_TABLE = 2**26  # bytes. Joining reads a table into memory.
 
 
 class _Field(NamedTuple):
@@ -37,11 +40,16 @@ class _Field(NamedTuple):
         return self.lookup.input("Ids")
 
     @property
-    def kind(self) -> Hashable:
+    def table(self) -> Value:
+        return self.lookup.input("W")
+
+    def kind(self, rewrite: Rewriter) -> Hashable:
         """Equal for fields that one look-up can serve."""
-        table = self.lookup.type, self.lookup.input("W"), attr(self.lookup, "padding_idx")
+        table: Hashable = self.table, attr(self.lookup, "padding_idx")
+        if self.merge is _one_id_each and _is_joinable(self.table, rewrite):
+            table = self.table.type.dtype, self.table.type.dims[1:]
         pooling = self.merge is _pooled and (attr(self.last, "pooltype"), attr(self.last, "pad_value"))
-        return self.merge, table, pooling, self.ids.type.dtype, self.ids.type.rank
+        return self.merge, self.lookup.type, table, pooling, self.ids.type.dtype, self.ids.type.rank
 
 
 _Merge = Callable[[list[_Field], Rewriter], Value]
@@ -55,7 +63,7 @@ def merge_lookups(concat: Op, rewrite: Rewriter) -> None:
         return
     fields = {part: field for part in parts if (field := _Field.ending_at(part))}
     merged: list[Value] = []
-    for kind, group in itertools.groupby(parts, lambda part: fields[part].kind if part in fields else None):
+    for kind, group in itertools.groupby(parts, lambda part: fields[part].kind(rewrite) if part in fields else None):
         run = list(group)
         if kind is None or len(run) < _FEWEST:
             merged += run
@@ -74,8 +82,8 @@ def stack_rows_by_concat(stack: Op, rewrite: Rewriter) -> None:
     parts = stack.inputs["X"]
     if len(parts) < _FEWEST or result(stack).type.rank != 3 or axis_of(stack) not in (1, -2) or result(stack).type.lod:
         return
-    lookups = [op for part in parts if (op := part.made_by(traits.LOOKUP))]
-    if len(lookups) == len(parts) and len({op.input("W") for op in lookups}) == 1:
+    tables = [op.input("W") for part in parts if (op := part.made_by(traits.LOOKUP))]
+    if len(tables) == len(parts) and (len(set(tables)) == 1 or all(_is_joinable(each, rewrite) for each in tables)):
         shape = [0, len(parts), int(parts[0].type.dims[1])]
         rewrite.replace(result(stack), rewrite.emit("reshape2", X=rewrite.emit("concat", X=parts, axis=1), shape=shape))
 
@@ -109,7 +117,42 @@ def _one_id_each(fields: list[_Field], rewrite: Rewriter) -> Value:
     if result(lookup).type.rank > 2:
         columns = [_flattened(ids, 0, rewrite) for ids in columns]
     ids = _cut_whole(columns, rewrite) or rewrite.emit("stack", X=columns, axis=1)
-    return _flattened(result(rewrite.clone(lookup, Ids=ids)), 1, rewrite)
+    has_one_table = len({field.table for field in fields}) == 1
+    operands: dict[str, Any] = {"Ids": ids} if has_one_table else _in_joined_table(fields, ids, rewrite)
+    return _flattened(result(rewrite.clone(lookup, **operands)), 1, rewrite)
+
+
+def _is_joinable(table: Value, rewrite: Rewriter) -> bool:
+    is_own = table.is_weight and table.sole_reader and rewrite.graph.has_weights
+    return bool(is_own and rewrite.target.has_onednn and int(table.type.nbytes) <= _LARGEST_JOINED_TABLE)
+
+
+def _in_joined_table(fields: list[_Field], ids: Value, rewrite: Rewriter) -> dict[str, Any]:
+    """The operands of one look-up in all the fields' tables, end to end.
+
+    An id outside its own table is moved outside the joined one, so that it still raises and reads no other field's row.
+    """
+    sizes = np.array([int(field.table.type.dims[0]) for field in fields])
+    starts, joined = sizes.cumsum() - sizes, np.concatenate([rewrite.constant(field.table) for field in fields])
+    for field, start, size in zip(fields, starts, sizes):
+        if (padding := attr(field.lookup, "padding_idx")) != -1:
+            rewrite.require(0 <= padding < size, "padding_idx lies outside its table")
+            joined[start + padding] = 0
+    name = fields[0].table.name
+
+    def by_field(numbers: Array, role: str) -> Value:
+        return rewrite.weight(numbers.astype("int64").reshape(1, -1, *[1] * (ids.type.rank - 2)), f"{name}.{role}")
+
+    if ids.type.dtype != "int64":
+        ids = rewrite.emit("cast", X=ids, in_dtype=DTYPE_CODES["int32"], out_dtype=DTYPE_CODES["int64"])
+    excess = rewrite.emit(
+        "elementwise_sub", X=ids, Y=rewrite.emit("elementwise_mod", X=ids, Y=by_field(sizes, "sizes"))
+    )
+    away = rewrite.emit("elementwise_mul", X=excess, Y=by_field(np.full(len(fields), len(joined)), "total"))
+    rows = rewrite.emit(
+        "elementwise_add", X=rewrite.emit("elementwise_add", X=ids, Y=by_field(starts, "starts")), Y=away
+    )
+    return {"Ids": rows, "W": rewrite.weight(joined, f"{name}.joined"), "padding_idx": -1}
 
 
 def _cut_whole(columns: list[Value], rewrite: Rewriter) -> Value | None:
@@ -148,4 +191,6 @@ def _private_producer(value: Value) -> Op | None:
     return None if is_read or has_overrides(op) or unknown_attribute(op) else op
 
 
-LOOKUP_MERGING = Pass("lookup-merging", "Merge many look-ups in one table", rules=(merge_lookups, stack_rows_by_concat))
+LOOKUP_MERGING = Pass(
+    "lookup-merging", "Merge many embedding look-ups into one", rules=(merge_lookups, stack_rows_by_concat)
+)

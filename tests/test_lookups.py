@@ -1,5 +1,10 @@
+import numpy as np
 import pytest
 from harness import op_counts
+
+from graphopt.formats.output import write_combined
+from graphopt.ir import Tensor
+from graphopt.runtime.paddle import PaddleFailure
 
 
 def fields(count, ids, *steps, table=lambda index: "table"):
@@ -44,6 +49,22 @@ def test_dense_fields_become_one(check, ids, steps):
 def test_only_neighbours_in_one_table_merge(check):
     program = fields(11, "int64[-1,1]", PADDED, table=lambda index: "first" if index < 3 else "second")
     assert op_counts(check(program))["lookup_table"] == 4
+
+
+@pytest.mark.parametrize(("ids", "step"), [("int64[-1,1]", PADDED), ("int32[-1]", "lookup_table_v2($, TABLE)")])
+def test_fields_with_a_table_each_are_joined_and_still_refuse_a_wrong_id(check, paddles, tmp_path, ids, step):
+    result = check(fields(8, ids, step, table=lambda index: f"table{index}"))
+    assert op_counts(result)["lookup_table"] + op_counts(result)["lookup_table_v2"] == 1
+    files, shape = write_combined(result.graph, tmp_path / "joined"), [1] * (1 + ids.count(","))
+
+    def call(number):
+        return {f"ids{index}": Tensor(np.full(shape, number * (index == 3), ids[:5])) for index in range(8)}
+
+    for paddle in paddles:
+        assert paddle.run(files, "default", [call(4)]).outputs
+        for wrong in (5, -1):
+            with pytest.raises(PaddleFailure, match=r"^raises"):
+                paddle.run(files, "default", [call(wrong)])
 
 
 def test_a_portable_model_keeps_its_pools(check):
