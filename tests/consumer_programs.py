@@ -37,6 +37,8 @@ _UNFETCHED = {
     "prelu": IMAGE + PER_CHANNEL + "y = prelu(c, g) {mode='channel'}",
     "padded image": IMAGE + "a = unsqueeze2(c) {axes=[2]}\nb = pad3d(a) {paddings=[1, 0, 2, 3, 0, 0]}\n"
     "y = squeeze2(b) {axes=[2]}",
+    "padded with a number": IMAGE + "a = unsqueeze2(c) {axes=[2]}\n"
+    "b = pad3d(a) {paddings=[1, 1, 1, 1, 0, 0], value=1.5}\ny = squeeze2(b) {axes=[2]}",
     "flip": IMAGE + "y = flip(c) {axis=[2, -1]}",
     "activations": ROWS + "a = leaky_relu(c) {alpha=0.3}\nb = mish(a)\nd = silu(b)\ny = softplus(d) {beta=2.0}",
     "gelu by tanh": ROWS + "a = scale(c) {scale=4.0}\ny = gelu(a) {approximate=True}",

@@ -175,8 +175,6 @@ def _run_job(job: dict[str, Any], pipe: Any) -> None:
 
 def _take_turns(job: dict[str, Any], pipe: Any) -> None:
     """Load and warm up. Then, on each order, make the job's calls in turn for a while, and send their least times."""
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(int(job["timeout"]) + 2)  # A model that hangs must not outlive a parent that is killed.
     model = _Loaded(job)
     for feeds in model.calls:
         model.call(feeds)
@@ -224,6 +222,8 @@ def _wait_for_threads() -> None:
 
 def _child_main(work: Any, job: dict[str, Any], pipe: Any, parents_end: Any) -> None:
     parents_end.close()  # So that a child which waits for an order ends with its parent.
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)  # Nor may one that hangs outlive it for long.
+    signal.alarm(int(_WALL_SECONDS_PER_CPU_SECOND * job["timeout"]) + 2)
     try:
         with _ir_for(job):
             work(job, pipe)

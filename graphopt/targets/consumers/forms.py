@@ -45,5 +45,6 @@ WRAPPING_PAD = BadForm(("pad3d",), "that wraps around", lambda op: attr(op, "mod
 PAD_VALUE = BadForm(
     ("pad3d",), "with a value other than 0", lambda op: attr(op, "mode") == "constant" and attr(op, "value")
 )
+CONSTANT_PAD = BadForm(("pad3d",), "with a constant", lambda op: attr(op, "mode") == "constant")
 TANH_GELU = BadForm(("gelu",), "by tanh", lambda op: attr(op, "approximate"))
 SHARED = (CHANNELS_LAST, LENGTHS, PLAIN_RNN)

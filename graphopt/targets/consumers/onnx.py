@@ -94,14 +94,14 @@ _TWO = replace(
     reads_json=True,
     repairs=(Remedy("paddle2onnx 2.1 misreads a list of sizes", (join_sizes, sizes_as_rows), since=(3, 0)),),
 )
-# Paddle 3.3 made these attributes float64, and paddle2onnx 2.1 still reads them as float32: it raises, or gets 0.
+# Paddle 3.3 made these attributes float64, and paddle2onnx 2.1 still reads them as float32: it raises, or errs.
 _TWO_BESIDE_3_3 = replace(
     _TWO,
     bad_forms=(
         *_BAD_FORMS,
         BadForm(forms.RESIZES, "with a scale attribute", lambda op: attr(op, "scale")),
         BadForm(("softplus", "leaky_relu", "group_norm"), "beside Paddle 3.3"),
-        forms.PAD_VALUE,
+        forms.CONSTANT_PAD,
     ),
     repairs=(
         *_TWO.repairs,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ....ir import DTYPE_CODES, Op, Value
-from ....ops import attr, has_overrides, is_channels_last, overriding, result
+from ....ops import attr, has_overrides, is_channels_last, overriding, pad_borders, result
 from ....ops.traits import TRANSPOSED_CONVOLUTION
 from ....rewrite import Rewriter, emit_literal, rule
 from ..forms import CONVOLUTIONS, OLD_RESIZES
@@ -71,14 +71,30 @@ def output_padding_as_crop(op: Op, rewrite: Rewriter) -> None:
     starts, ends = np.reshape(attr(op, "paddings"), (2, -1))[:, [0, -1]].T.tolist()
     ends = [end - more for end, more in zip(ends, extra)]
     y = result(rewrite.clone(op, paddings=[0, 0], output_padding=[]))
-    if min(ends) < 0:  # No input reaches those pixels.
-        zeros = [0, max(-ends[1], 0), 0, max(-ends[0], 0), 0, 0]
-        y = rewrite.emit("pad3d", X=rewrite.emit("unsqueeze2", X=y, axes=[2]), paddings=zeros)
-        y = rewrite.emit("squeeze2", X=y, axes=[2])
+    y = _with_borders(rewrite, y, [(0, 0), (0, 0), *((0, max(-end, 0)) for end in ends)], 0)  # No input reaches those.
     y = rewrite.emit(
         "slice", Input=y, axes=[2, 3], starts=starts, ends=[-end if end > 0 else 2**31 - 1 for end in ends]
     )
     rewrite.replace(result(op), y)
+
+
+@rule("pad3d")
+def pad_by_concat(op: Op, rewrite: Rewriter) -> None:
+    if rewrite.target.lacks(op) and attr(op, "mode") == "constant" and not has_overrides(op):
+        borders = [(int(before), int(after)) for before, after in pad_borders(op, attr(op, "paddings"))]
+        rewrite.require(min(map(min, borders)) >= 0, "the padding is negative")
+        rewrite.replace(result(op), _with_borders(rewrite, op.input("X"), borders, attr(op, "value")))
+
+
+def _with_borders(rewrite: Rewriter, x: Value, borders: list[tuple[int, int]], number: float) -> Value:
+    for axis, (before, after) in enumerate(borders):
+        if before or after:
+            line = rewrite.emit("slice", Input=x, axes=[axis], starts=[0], ends=[1])
+            filled = rewrite.emit(
+                "fill_any_like", X=line, value=float(number), dtype=DTYPE_CODES[x.type.dtype or "float32"]
+            )
+            x = rewrite.emit("concat", X=[*[filled] * before, x, *[filled] * after], axis=axis)
+    return x
 
 
 @rule(*CONVOLUTIONS)
@@ -112,6 +128,7 @@ RULES = (
     name_layout,
     adaptive_pool_as_products,
     output_padding_as_crop,
+    pad_by_concat,
     depthwise_as_groups,
     spell_out_pixel_shuffle,
 )
