@@ -148,3 +148,28 @@ def test_shared_names_keep_the_channels_that_the_new_ir_needs_to_fuse_a_bias(che
     result = check(f"feed x0: float32[-1,4,32,32]{layers}\nfetch x4", on_paddle=False)
     written = graphopt.optimize(result.program, result.params, passes=[], verify=False, bench=False).graph
     assert [op.writes[0].declared.shape[1] for op in written.ops() if op.type == "conv2d"] == widths[1:]
+
+
+def joined_phases(axes, order, axis):
+    cut = "strided_slice(x) {{axes={}, starts={}, ends=[2147483647, 2147483647], strides=[2, 2], infer_flags=[1, 1]}}"
+    lines = [
+        f"p{index} = " + cut.format(axes, [int(digit) for digit in phase]) for index, phase in enumerate(order.split())
+    ]
+    return "\n".join([*lines, f"joined = concat([p0, p1, p2, p3]) {{axis={axis}}}\n"])
+
+
+@pytest.mark.parametrize(
+    ("order", "attributes", "slices"),
+    [("00 10 01 11", "paddings=[1, 1]", 0), ("11 00 10 01", "paddings=[0, 1, 2, 0], strides=[2, 1]", 0),
+     ("00 10 01 11", "dilations=[2, 2]", 4)],
+)  # fmt: skip
+def test_joined_phases_become_a_stride(check, order, attributes, slices):
+    program = "feed x: float32[-1,3,-1,-1]\nweight w: float32[8,12,3,2]\n" + joined_phases([2, 3], order, 1)
+    result = check(program + f"y = conv2d(joined, w) {{{attributes}}}\nfetch y")
+    assert op_counts(result)["strided_slice"] == slices
+
+
+@pytest.mark.parametrize(("order", "slices"), [("00 10 01 11", 0), ("00 01 10 11", 0), ("11 00 10 01", 4)])
+def test_joined_phases_of_a_channels_last_image_become_a_transpose(check, order, slices):
+    program = "feed i: float32[2,4,6,3]\nx = tanh(i)\n" + joined_phases([1, 2], order, -1) + "y = tanh(joined)\nfetch y"
+    assert op_counts(check(program, input_shapes={"i": [2, 4, 6, 3]}))["strided_slice"] == slices

@@ -56,15 +56,17 @@ from .matmul import factor_slots, product_scales, transposes
 from .norm import uses_running_statistics
 from .padding import pad_borders
 from .registry import OpInfo, describe, get, gradient_inplace, info_of, lookup, register, registered, single_inplace
+from .slicing import TO_THE_END
 from .traits import Trait
 from .unary import dropout_factor, marks_output, scale_and_shift
 from .window import explicit_paddings
 
 __all__ = [
-    "BOOKKEEPING", "DEBUG", "ExecutionContext", "OpContext", "OpInfo", "ShapeContext", "Trait", "UnsupportedError",
-    "aligned_shapes", "attr", "axis_of", "broadcast_axis", "describe", "dropout_factor", "explicit_paddings",
-    "factor_slots", "fill_value", "get", "gradient_inplace", "has_overrides", "info_of", "is_channels_last",
-    "is_identity", "is_loop", "is_pure", "like", "lookup", "main_input", "marks_output", "may_alias", "needs_data",
-    "overriding", "pad_borders", "product_scales", "register", "registered", "replace_axis", "result",
-    "scale_and_shift", "single_inplace", "traits", "transposes", "unknown_attribute", "uses_running_statistics",
+    "BOOKKEEPING", "DEBUG", "TO_THE_END", "ExecutionContext", "OpContext", "OpInfo", "ShapeContext", "Trait",
+    "UnsupportedError", "aligned_shapes", "attr", "axis_of", "broadcast_axis", "describe", "dropout_factor",
+    "explicit_paddings", "factor_slots", "fill_value", "get", "gradient_inplace", "has_overrides", "info_of",
+    "is_channels_last", "is_identity", "is_loop", "is_pure", "like", "lookup", "main_input", "marks_output",
+    "may_alias", "needs_data", "overriding", "pad_borders", "product_scales", "register", "registered", "replace_axis",
+    "result", "scale_and_shift", "single_inplace", "traits", "transposes", "unknown_attribute",
+    "uses_running_statistics",
 ]  # fmt: skip

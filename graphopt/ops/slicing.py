@@ -12,7 +12,7 @@ from .context import ExecutionContext, OpContext, ShapeContext, UnsupportedError
 from .creation import LITERAL_ATTRS, literal_values
 from .registry import OpInfo, register
 
-_TO_THE_END = 2**31 - 1
+TO_THE_END = 2**31 - 1  # The end of a slice that takes all the rest.
 
 
 class _Cut(NamedTuple):
@@ -47,7 +47,7 @@ def _position(bound: Dim, size: Dim) -> Dim | None:
         return bound
     if isinstance(bound, int) and bound < 0:
         return dim_max(size + bound, 0)
-    if isinstance(bound, int) and bound >= _TO_THE_END:
+    if isinstance(bound, int) and bound >= TO_THE_END:
         return size
     return dim_min(bound, size) if is_nonnegative(bound) else None
 
@@ -64,7 +64,7 @@ def _cuts(ctx: OpContext) -> dict[int, _Cut]:
     cuts = {}
     for axis, start, end, step in zip(axes, ctx.int_list("starts"), ctx.int_list("ends"), steps, strict=True):
         is_last_element = (start, end) == (-1, 0) and axis in _dropped_axes(ctx)  # x[i] is written as x[i:i+1].
-        cuts[axis] = _Cut(start, _TO_THE_END if is_last_element else end, step)
+        cuts[axis] = _Cut(start, TO_THE_END if is_last_element else end, step)
     return cuts
 
 

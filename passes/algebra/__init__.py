@@ -8,6 +8,7 @@ from .gating import factor_gate
 from .layer_norms import recognize_layer_norm
 from .layout import fold_pad_into_convolution, merge_reshapes, merge_transposes, transpose_without_squeezing
 from .linear_maps import merge_consecutive_linears, merge_parallel_linears
+from .phases import join_phases
 from .shuffles import read_unshuffled_channels, write_shuffled_channels
 from .siblings import compute_parts_apart, merge_joined_layers, merge_sibling_convolutions
 from .unit_axes import convolve_along_width, keep_unit_axis, squeeze_after_epilogue
@@ -29,6 +30,7 @@ ALGEBRA = Pass(
         convolve_along_width,
         read_unshuffled_channels,
         write_shuffled_channels,
+        join_phases,
         merge_transposes,
         merge_reshapes,
         split_packed_heads,

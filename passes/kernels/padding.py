@@ -1,7 +1,7 @@
 """Borders that repeat the elements of an image or a sequence."""
 
 from graphopt.ir import Op, Value
-from graphopt.ops import result, traits
+from graphopt.ops import TO_THE_END, result, traits
 from graphopt.rewrite import Rewriter, rule
 
 from ..common.padding import image_padding
@@ -43,5 +43,5 @@ def _border(rewrite: Rewriter, x: Value, axis: int, mode: str, width: int, side:
 
 def _lines(rewrite: Rewriter, x: Value, axis: int, start: int, count: int) -> Value:
     return rewrite.emit(
-        "slice", Input=x, axes=[axis], starts=[start], ends=[start + count or 2**31 - 1], infer_flags=[1]
+        "slice", Input=x, axes=[axis], starts=[start], ends=[start + count or TO_THE_END], infer_flags=[1]
     )

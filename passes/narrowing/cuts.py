@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from graphopt.ir import Op, Value
-from graphopt.ops import attr, axis_of, get, has_overrides, main_input, result
+from graphopt.ops import TO_THE_END, attr, axis_of, get, has_overrides, main_input, result
 from graphopt.rewrite import Rewriter, is_constant
 
 _SHORT_LENGTH = 8  # A rewrite must pay even where an open axis is this short.
-_TO_THE_END = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -74,4 +73,4 @@ def _takes_an_end(op: Op) -> bool:
     if op.type != "slice":
         return False
     (start,), (end,) = attr(op, "starts"), attr(op, "ends")
-    return (start, end) == (0, 1) or (start == -1 and (end >= _TO_THE_END or bool(attr(op, "decrease_axis"))))
+    return (start, end) == (0, 1) or (start == -1 and (end >= TO_THE_END or bool(attr(op, "decrease_axis"))))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from graphopt.ir import DTYPE_CODES, Dim, Expr, Op, Value
-from graphopt.ops import fill_value, info_of, main_input, overriding, result, traits
+from graphopt.ops import TO_THE_END, fill_value, info_of, main_input, overriding, result, traits
 from graphopt.rewrite import Refusal, Rewriter, constant_of, emit_literal, evaluate_op
 
 from ..common.batches import may_be_empty
@@ -81,7 +81,7 @@ class Builder:
 
     def pick(self, x: Value, axis: int, index: int) -> Value:
         """x[index] along an axis."""
-        return self.cut(x, axis, index, index + 1 or 2**31 - 1, drop=True)
+        return self.cut(x, axis, index, index + 1 or TO_THE_END, drop=True)
 
     def unsqueeze(self, x: Value, *axes: int) -> Value:
         return self.emit("unsqueeze2", X=x, axes=list(axes)) if axes else x

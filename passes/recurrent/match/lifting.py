@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from graphopt.ir import Dim, Expr, Op, Value
-from graphopt.ops import axis_of, broadcast_axis, get, is_pure, main_input, result, traits, transposes
+from graphopt.ops import TO_THE_END, axis_of, broadcast_axis, get, is_pure, main_input, result, traits, transposes
 
 from ..build import Builder
 from ..series import Series
@@ -68,7 +68,7 @@ def window(build: Builder, first: Pick, stride: Dim, count: Dim, count_value: Ca
         if not isinstance(count, int) or (stride == 1 and start + count > 0):
             return None
         low = start if stride == 1 else start - count + 1
-        tail = build.cut(tensor, axis, low, low + count or 2**31 - 1)
+        tail = build.cut(tensor, axis, low, low + count or TO_THE_END)
         return Series(_taken(build, tail, axis, 0, count), axis, stride == -1)
     lowest = start if stride == 1 else start - count + 1
     if not isinstance(lowest, int) or lowest < 0:

@@ -4,7 +4,18 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from graphopt.ir import Dim, Op, Value
-from graphopt.ops import attr, axis_of, has_overrides, info_of, is_identity, main_input, overriding, result, traits
+from graphopt.ops import (
+    TO_THE_END,
+    attr,
+    axis_of,
+    has_overrides,
+    info_of,
+    is_identity,
+    main_input,
+    overriding,
+    result,
+    traits,
+)
 
 from ..shapes import without_units
 
@@ -81,6 +92,6 @@ def pick_of(value: Value, scalar: ScalarReader = static_scalar) -> Pick | None:
             return Pick(tensor, axis % rank, op.writes.index(value), is_exact=True)
     elif cut := bounds(op, scalar):
         start, end = cut
-        if end - start == 1 or (start == -1 and isinstance(end, int) and end >= 2**31 - 1):
+        if end - start == 1 or (start == -1 and isinstance(end, int) and end >= TO_THE_END):
             return Pick(tensor, attr(op, "axes")[0] % rank, start)
     return None

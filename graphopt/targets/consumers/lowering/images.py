@@ -3,7 +3,7 @@
 import numpy as np
 
 from ....ir import DTYPE_CODES, Op, Value
-from ....ops import attr, has_overrides, is_channels_last, overriding, pad_borders, result
+from ....ops import TO_THE_END, attr, has_overrides, is_channels_last, overriding, pad_borders, result
 from ....ops.traits import TRANSPOSED_CONVOLUTION
 from ....rewrite import Rewriter, emit_literal, rule
 from ..forms import CONVOLUTIONS, OLD_RESIZES
@@ -73,7 +73,7 @@ def output_padding_as_crop(op: Op, rewrite: Rewriter) -> None:
     y = result(rewrite.clone(op, paddings=[0, 0], output_padding=[]))
     y = _with_borders(rewrite, y, [(0, 0), (0, 0), *((0, max(-end, 0)) for end in ends)], 0)  # No input reaches those.
     y = rewrite.emit(
-        "slice", Input=y, axes=[2, 3], starts=starts, ends=[-end if end > 0 else 2**31 - 1 for end in ends]
+        "slice", Input=y, axes=[2, 3], starts=starts, ends=[-end if end > 0 else TO_THE_END for end in ends]
     )
     rewrite.replace(result(op), y)
 
