@@ -93,6 +93,21 @@ def test_a_sequence_is_padded_by_slices_too(check, mode, flips):
     assert (op_counts(result)["pad3d"], op_counts(result)["flip"]) == (0, flips)
 
 
+@pytest.mark.parametrize(
+    ("window", "attributes", "pads"),
+    [
+        ("9,9", "paddings=[4, 4]", 1),
+        ("11,11", "paddings=[2, 1, 0, 2], strides=[4, 4]", 1),
+        ("7,7", "paddings=[3, 3]", 0),
+    ],
+)
+def test_a_wide_window_on_few_channels_is_padded_apart(check, window, attributes, pads):
+    program = (
+        f"feed x: float32[-1,3,-1,-1]\nweight w: float32[2,3,{window}]\ny = conv2d(x, w) {{{attributes}}}\nfetch y"
+    )
+    assert op_counts(check(program))["pad3d"] == pads
+
+
 def test_a_wide_border_of_an_image_is_flipped(check):
     result = check(
         IMAGE.replace("32,32", "64,64").replace("[8,", "[16,")

@@ -5,7 +5,7 @@ from graphopt.ops import attr, explicit_paddings, has_overrides, is_channels_las
 from graphopt.rewrite import Rewriter, rule
 
 from ..common.fusions import require_no_faulty_fusion
-from ..common.padding import image_padding
+from ..common.padding import image_padding, is_slow_with_padding
 from ..common.reshapes import static_target
 
 
@@ -76,6 +76,8 @@ def fold_pad_into_convolution(conv: Op, rewrite: Rewriter) -> None:
     image = borders[1:3] if is_channels_last(conv) else borders[2:]
     if len(borders) == 4 and sum(map(sum, image)) == sum(map(sum, borders)) and min(map(min, borders)) >= 0:
         top, bottom, left, right = (a + b for pair in zip(own, image) for a, b in zip(*pair))
+        if is_slow_with_padding(conv, [(top, bottom), (left, right)], rewrite):
+            return rewrite.start_over()
         paddings = [top, left] if (top, left) == (bottom, right) else [top, bottom, left, right]
         rewrite.update(conv, Input=x, paddings=paddings, padding_algorithm="EXPLICIT")
 

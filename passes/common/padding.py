@@ -3,7 +3,12 @@
 from typing import NamedTuple
 
 from graphopt.ir import Op, Value
-from graphopt.ops import attr, has_overrides, pad_borders, result, traits
+from graphopt.ops import attr, has_overrides, is_channels_last, pad_borders, result, traits
+from graphopt.rewrite import Rewriter
+
+from .releases import is_for_paddle_2_kernels
+
+_MOST_CHANNELS, _WIDEST_BORDER, _WIDEST_WINDOW = 4, 3, 7
 
 
 class Padding(NamedTuple):
@@ -29,3 +34,14 @@ def image_padding(padded: Value) -> Padding | None:
             return None
         x = unsqueeze.input("X")
     return Padding(pad, x, [(int(before), int(after)) for before, after in borders])
+
+
+def is_slow_with_padding(conv: Op, paddings: list[tuple[int, int]], rewrite: Rewriter) -> bool:
+    """Without AVX-512, Paddle 2 pads a wide window on few channels on the reference kernel, 100 times slower."""
+    if not is_for_paddle_2_kernels(rewrite):
+        return False
+    _, channels, _, width = conv.input("Filter").type.dims
+    if attr(conv, "groups") != 1 or is_channels_last(conv) or int(channels) > _MOST_CHANNELS:
+        return False
+    is_strided = int(width) > _WIDEST_WINDOW and attr(conv, "strides") != [1, 1]
+    return max(paddings[1]) > _WIDEST_BORDER or (is_strided and any(map(any, paddings)))

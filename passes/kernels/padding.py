@@ -1,10 +1,10 @@
-"""Borders that repeat the elements of an image or a sequence."""
+"""Padding on a faster kernel than Paddle gives it."""
 
 from graphopt.ir import Op, Value
-from graphopt.ops import TO_THE_END, result, traits
+from graphopt.ops import TO_THE_END, explicit_paddings, result, traits
 from graphopt.rewrite import Rewriter, rule
 
-from ..common.padding import image_padding
+from ..common.padding import image_padding, is_slow_with_padding
 from ..common.sizes import is_large, require_batch
 
 _ELEMENTS_PER_SLICE = {3: 1500, 4: 6000}  # By rank. The pad kernel takes as long for these as one more op does.
@@ -27,6 +27,17 @@ def pad_by_slices(op: Op, rewrite: Rewriter) -> None:
             first, last = _border(rewrite, y, axis, mode, before, 1), _border(rewrite, y, axis, mode, after, -1)
             y = rewrite.emit("concat", X=[*first, y, *last], axis=axis)
     rewrite.replace(result(op), y)
+
+
+@rule("conv2d")
+def pad_before_wide_window(conv: Op, rewrite: Rewriter) -> None:
+    """conv(x, padding) -> conv(pad(x)), where the padding would put it on the reference kernel"""
+    x, paddings = conv.input("Input"), explicit_paddings(conv)
+    if paddings and x.type.dtype == "float32" and not x.type.lod and is_slow_with_padding(conv, paddings, rewrite):
+        volume = rewrite.emit("unsqueeze2", X=x, axes=[2])
+        padded = rewrite.emit("pad3d", X=volume, paddings=[*paddings[1], *paddings[0], 0, 0])
+        image = rewrite.emit("squeeze2", X=padded, axes=[2])
+        rewrite.update(conv, Input=image, paddings=[0, 0], padding_algorithm="EXPLICIT")
 
 
 def _op_count(mode: str, width: int) -> int:

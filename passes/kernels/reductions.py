@@ -6,6 +6,7 @@ from graphopt.ir import Op
 from graphopt.ops import attr, has_overrides, result
 from graphopt.rewrite import Rewriter, rule
 
+from ..common.releases import is_for_paddle_2_kernels
 from ..common.rounding import require_tolerant_readers
 from ..common.sizes import FEWEST_ELEMENTS, is_large, require_batch
 
@@ -56,8 +57,8 @@ def spell_out_softmax(op: Op, rewrite: Rewriter) -> None:
     Paddle 2.6 is 30 times slower on an axis that is not the innermost in memory. Paddle 3 is not. Transposing would
     serve too, but Paddle's own kernel for the last axis turns a NaN into a number.
     """
-    x, release = op.input("X"), rewrite.options.release
-    if rewrite.target.on_new_ir or (release and release >= (3, 0)) or not is_large(x, rewrite, 4 * FEWEST_ELEMENTS):
+    x = op.input("X")
+    if not is_for_paddle_2_kernels(rewrite) or not is_large(x, rewrite, 4 * FEWEST_ELEMENTS):
         return
     axis, is_convolved = attr(op, "axis") % x.type.rank, rewrite.target.has_channels_innermost(x)
     is_slow = not is_convolved if axis == 1 else (axis, x.type.rank) == (2, 4)
