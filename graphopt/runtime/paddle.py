@@ -25,6 +25,10 @@ from .settings import SETTINGS
 
 Call = Mapping[str, Tensor]
 
+# Whether glibc hands freed memory back after each call is a matter of chance in each process, and costs up to half as
+# much time again in page faults. With these, it keeps the memory, as it does in a lucky process.
+_STEADY_HEAP = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
+
 
 class FailureKind(Enum):
     """Why Paddle gave no result. Each value is the verb to use in a message."""
@@ -113,7 +117,9 @@ class Paddle:
         command = [self._python, str(Path(__file__).with_name("paddle_worker.py"))]
         try:
             pipe = subprocess.PIPE
-            self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+            self._process = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=_STEADY_HEAP | os.environ
+            )
         except OSError as error:
             raise GraphoptError(f"cannot run {self._python}: {error.strerror}. Check --python.") from error
 
