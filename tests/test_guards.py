@@ -138,3 +138,15 @@ def test_a_loop_may_overwrite_a_feed_that_onednn_has_read(check):
     """
     result = check(expand(IMAGE + "early = exp(x)").removesuffix("fetch y") + textwrap.dedent(loop) + "fetch y")
     assert "feed-before-loop" in [each.rule for each in result.report.fitting.rewrites]
+
+
+def test_a_single_slope_is_repeated_for_onednns_fast_kernel(check):
+    result = check("""
+        feed x: float32[-1,3,-1,-1]
+        weight w: float32[8,3,1,1]
+        weight slope: float32[1]
+        c = conv2d(x, w)
+        y = prelu(c, slope)
+        fetch y
+    """)
+    assert [op.attrs["mode"] for op in result.graph.ops() if op.type == "prelu"] == ["channel"]

@@ -38,10 +38,15 @@ def adaptive_pool_on_plain_kernel(op: Op, rewrite: Rewriter) -> None:
 @rule("prelu")
 def prelu_as_onednn_expects(op: Op, rewrite: Rewriter) -> None:
     """oneDNN reads past the end of a single slope, and the new executor knows no layout NC or NCL."""
-    slope = constant_of(op.input("Alpha"))
+    x, slope, layout = op.input("X"), constant_of(op.input("Alpha")), attr(op, "data_format")
     if slope is not None and slope.size == 1 and slope.dtype == np.float32:
-        rewrite.replace(result(op), emit_leaky(rewrite, op.input("X"), slope.item()))
-    elif attr(op, "data_format") in ("NC", "NCL"):
+        channels = x.type.dims[1] if len(x.type.shape or ()) > 1 and layout.startswith("NC") else None
+        if rewrite.target.has_onednn and rewrite.graph.has_weight_file and isinstance(channels, int) and channels > 1:
+            slopes = rewrite.weight(np.full(channels, slope.item(), "float32"), f"{op.input('Alpha').name}.each")
+            rewrite.update(op, Alpha=slopes, mode="channel", data_format="NCHW")
+        else:
+            rewrite.replace(result(op), emit_leaky(rewrite, x, slope.item()))
+    elif layout in ("NC", "NCL"):
         rewrite.update(op, data_format="NCHW")
 
 
