@@ -1,6 +1,7 @@
 """Programs that Paddle 3's new IR cannot run right until they are fitted to it."""
 
 import json
+import re
 
 import pytest
 from harness import missed, op_counts, save
@@ -129,7 +130,7 @@ def test_a_release_gets_only_the_repairs_that_it_needs(tmp_path, program, versio
     )
     for suffix in ("json", "md", "html"):
         result.save_report(path := tmp_path / f"report.{suffix}")
-        assert ("the new IR" in path.read_text()) == is_needed
+        assert bool(re.search("the new IR (raises|crashes)", path.read_text())) == is_needed
     data = json.loads((tmp_path / "report.json").read_text())
     assert [(each["places"], each["since"]) for each in data["repairs"]] == [(1, "3.3")] * is_needed
     assert data["paddle_version"] == version
