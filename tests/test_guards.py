@@ -22,6 +22,7 @@ PROGRAMS = {
     "product-of-onednn-image": CONV + "y = matmul_v2(~c, ?[1,1,6,3])",
     "product-with-itself": STACK + "s = scale(x) {scale=2.0}; y = matmul_v2(~s, s)",
     "leaky-relu-after-convolution": CONV + "y = leaky_relu(~c)",
+    "leaky-relu-after-product": ROWS + "p = matmul_v2(x, ?[8,8]); y = leaky_relu(~p)",
     "computed-bias": ROWS + "p = matmul_v2(x, ?[8,8]); m = reduce_mean(x) {keep_dim=True}; y = add(~p, m)",
     "broadcast-bias": CONV + "y = add(~c, ?[6,6])",
     "second-scale": FC + "a = relu(f); s = scale(a) {scale=2.0}; y = scale(~s) {scale=3.0}",

@@ -18,6 +18,13 @@ def leaky_relu_after_convolution(value: Value, op: Op) -> object:
     return _is_fused_with_convolution(op)
 
 
+@keeps_apart(as_second_reader, "leaky_relu")
+def leaky_relu_after_product(value: Value, op: Op) -> object:
+    """So does matmul_activation_fuse_pass. It also gets a layer that an open dim keeps from being an `fc`."""
+    add = value.made_by("elementwise_add")
+    return value.sole_reader and any(each.made_by(MATMUL, "mul") for each in (add.reads if add else [value]))
+
+
 def crashes(graph: Graph) -> bool:
     """Whether 3.3's new IR crashes as it loads a program."""
     return any(op.type == "leaky_relu" and _is_fused_with_convolution(op) for op in graph.ops())

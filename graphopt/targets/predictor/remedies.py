@@ -50,7 +50,9 @@ SLOW_ADDS = Remedy(
 GUARDS = (
     Remedy(_FUSION, guards.AGAINST_WRONG_RESULTS),
     Remedy(
-        "the new IR crashes on leaky_relu after a convolution", new_ir_guards.leaky_relu_after_convolution, since=(3, 3)
+        "the new IR crashes on leaky_relu after a convolution or a product",
+        (new_ir_guards.leaky_relu_after_convolution, new_ir_guards.leaky_relu_after_product),
+        since=(3, 3),
     ),
     Remedy("Paddle's own optimizations would break the model", new_ir_guards.GUARDS, since=(3, 0)),
     Remedy("an op would overwrite a oneDNN result that others read", new_ir_guards.keep_out_of_place, since=(3, 0)),
