@@ -109,7 +109,7 @@ def optimize(
             stopwatch = Stopwatch(paddle, standard, original, samplings, setting, on_new_ir, threads)
             if tune:
                 progress("Tuning")
-                build, choices = tune_forms(builder, build, stopwatch, require, tune_seconds)
+                build, choices = tune_forms(builder, build, stopwatch, tune_seconds)
             if bench:
                 progress("Measuring")
                 try:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Container
 from dataclasses import replace
 
 from ..errors import GraphoptError
@@ -15,14 +14,12 @@ from .building import Build, Builder
 from .measuring import Stopwatch
 
 
-def tune_forms(
-    builder: Builder, best: Build, stopwatch: Stopwatch, required: Container[str], seconds: float
-) -> tuple[Build, tuple[Choice, ...]]:
+def tune_forms(builder: Builder, best: Build, stopwatch: Stopwatch, seconds: float) -> tuple[Build, tuple[Choice, ...]]:
     """Try each form once, on top of those chosen so far. One is kept if it is faster, and then passes verification."""
     deadline = time.monotonic() + seconds
     trial = stopwatch.trial_of(best, deadline)
     choices: dict[Form, Choice | None] = {}  # None for a form that changes nothing.
-    while form := next((each for each in best.manager.alternatives(required) if each not in choices), None):
+    while form := next((each for each in best.manager.alternatives() if each not in choices), None):
         if time.monotonic() >= deadline:
             choices[form] = Choice(form, "out of time")
             continue

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -59,16 +59,16 @@ class PassManager:
         """Every rewrite of a pass, in order, with the pass's name."""
         return self._run.history
 
-    def alternatives(self, required: Container[str] = ()) -> list[Form]:
+    def alternatives(self) -> list[Form]:
         """After `run`: the forms that rules offered, then leaving each rule alone, the busiest first.
 
-        Repairs, guards and `required` passes are never left out. Nor are rules that change no op, as those that save
+        Repairs, guards and required passes are never left out. Nor are rules that change no op, as those that save
         memory do.
         """
         counts = Counter(
             Form(name, rewrite.rule, LEFT_ALONE)
             for name, rewrite in self.history
-            if name not in required and (rewrite.added or rewrite.removed)
+            if name not in self._run.options.required and (rewrite.added or rewrite.removed)
         )
         return [*self._run.offered, *(form for form, _ in counts.most_common())]
 

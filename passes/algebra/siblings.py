@@ -42,8 +42,8 @@ class _Branch(NamedTuple):
     def bias(self, rewrite: Rewriter) -> Array:
         return np.broadcast_to(self.layer.bias(rewrite), self.width)
 
-    def rebuild(self, rewrite: Rewriter, x: Value, kernel: Array, bias: Array) -> Value:
-        y = self.layer.linear.rebuild(rewrite, x, kernel, bias)
+    def rebuild(self, rewrite: Rewriter, kernel: Array, bias: Array) -> Value:
+        y = self.layer.linear.rebuild(rewrite, self.layer.linear.input, kernel, bias)
         return result(rewrite.clone(self.activation, X=y)) if self.activation else y
 
 
@@ -111,7 +111,7 @@ def compute_parts_apart(split: Op, rewrite: Rewriter) -> None:
         return  # Each part would convert the input again.
     kernel, bias = linear.kernel(rewrite), branch.bias(rewrite)
     for part, (start, end) in zip(parts, _bounds(widths)):
-        rewrite.replace(part, branch.rebuild(rewrite, linear.input, kernel[:, start:end], bias[start:end]))
+        rewrite.replace(part, branch.rebuild(rewrite, kernel[:, start:end], bias[start:end]))
 
 
 def _are_alike(first: _Branch, second: _Branch) -> bool:
@@ -130,7 +130,7 @@ def _function(activation: Op | None) -> object:
 def _joined(rewrite: Rewriter, branches: list[_Branch]) -> Value:
     kernel = np.concatenate([branch.layer.linear.kernel(rewrite) for branch in branches], 1)
     bias = np.concatenate([branch.bias(rewrite) for branch in branches])
-    return branches[0].rebuild(rewrite, branches[0].layer.linear.input, kernel, bias)
+    return branches[0].rebuild(rewrite, kernel, bias)
 
 
 def _blocks(widths: list[int]) -> int:

@@ -7,6 +7,7 @@ A oneDNN op takes as long to call as three plain ones, so rows are moved by look
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from graphopt.ir import Value
 from graphopt.ops import attr, axis_of, info_of
@@ -102,7 +103,7 @@ class Packing:
             else numbers
         )
 
-    @property
+    @cached_property
     def _may_be_empty(self) -> bool:
         return self.is_dense and not self.is_filled and self.build.may_be_empty(self.x.type.dims[0])
 
